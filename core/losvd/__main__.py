@@ -1,0 +1,3 @@
+from losvd.cli import main
+
+main()

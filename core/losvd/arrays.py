@@ -1,0 +1,13 @@
+"""Array types, and the constants that several modules share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+SPEED_OF_LIGHT = 299792.458  # km/s
+FWHM_PER_SIGMA = 2.3548200450309493

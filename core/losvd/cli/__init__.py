@@ -1,0 +1,46 @@
+"""The command line: a thin layer over the Python API.
+
+Commands import what they need when they run, so that `--help` answers at once.
+"""
+
+import logging
+from typing import Any
+
+import click
+
+from losvd.cli import housekeeping
+from losvd.errors import LosvdError, describe
+
+
+class _Commands(click.Group):
+    """Reports a problem that the user can mend as one line, without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (LosvdError, OSError) as error:
+            if ctx.params["debug"]:
+                raise
+            raise click.ClickException(describe(error)) from error
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(self.format(record), err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="losvd")
+@click.option("--debug", is_flag=True, help="Show the traceback of an error.")
+def main(debug: bool) -> None:
+    """Bayesian line-of-sight velocity distributions and rotation curves of galaxies."""
+    for package in ("losvd", "losvd_plugins"):
+        logger = logging.getLogger(package)
+        logger.handlers = [_Messages()]
+        logger.setLevel(logging.INFO)
+
+
+main.add_command(housekeeping.plugins)
+main.add_command(housekeeping.install_stan)

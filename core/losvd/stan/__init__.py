@@ -1,0 +1,1 @@
+"""Installing CmdStan, and compiling and running Stan programs."""

@@ -1,0 +1,10 @@
+"""The built-in disk models."""
+
+from losvd import DiskModel, hookimpl
+
+LOSVD_API = 1
+
+
+@hookimpl
+def losvd_disk_models() -> list[type[DiskModel]]:
+    return []

@@ -1,0 +1,10 @@
+"""The built-in reducers."""
+
+from losvd import Reducer, hookimpl
+
+LOSVD_API = 1
+
+
+@hookimpl
+def losvd_reducers() -> list[type[Reducer]]:
+    return []
