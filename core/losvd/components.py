@@ -14,8 +14,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from numpy.random import Generator
+
     from losvd.arrays import Floats, Ints
     from losvd.library import Basis, Library
+    from losvd.model.likelihood import Likelihood
+    from losvd.rotation.disk import DiskData, DiskDraw, Geometry, Scale, Scales
+    from losvd.rotation.field import VelocityField
+    from losvd.sampling.draws import Chain
     from losvd.spectra import Spaxels, Spectra
     from losvd.stan.model import StanModel
 
@@ -59,7 +65,15 @@ class TemplateLibrary(Component, ABC):
 
 
 class Binning(Component, ABC):
-    """Groups spaxels into bins."""
+    """Groups spaxels into bins.
+
+    Attributes:
+        uses_floor: False if it is also to be given the spaxels under the S/N floor.
+        combines: False if it leaves every spectrum alone, and so suits any input.
+    """
+
+    uses_floor: ClassVar[bool] = True
+    combines: ClassVar[bool] = True
 
     def is_default_for(self, spaxels: Spaxels) -> bool:
         """Say whether to be used on these spaxels when the user names no binning."""
@@ -71,7 +85,13 @@ class Binning(Component, ABC):
 
 
 class Reducer(Component, ABC):
-    """Condenses a library into the few spectra that the fit combines."""
+    """Condenses a library into the few spectra that the fit combines.
+
+    Attributes:
+        default_components: how many to keep when the user does not say.
+    """
+
+    default_components: ClassVar[int] = 10
 
     @abstractmethod
     def reduce(self, templates: Floats, components: int) -> Basis:
@@ -81,13 +101,62 @@ class Reducer(Component, ABC):
 class Prior(Component):
     """A prior on the LOSVD. It brings a Stan model, a native sampler, or both."""
 
-    def stan_model(self, velocity: Floats) -> StanModel | None:
+    def stan_model(self, velocity: Floats) -> StanModel:
         """Return the Stan program and its own data, for the (V,) velocity grid in km/s."""
-        return None
+        raise NotImplementedError
+
+    def stan_start(self, likelihood: Likelihood, rng: Generator) -> dict[str, Any]:
+        """Return one chain's initial values for the program's parameters."""
+        return {"losvd": likelihood.scattered_start(rng)}
+
+    def native_chain(self, likelihood: Likelihood, rng: Generator) -> Chain:
+        """Return a warmed-up Markov chain that takes all of its randomness from `rng`."""
+        raise NotImplementedError
+
+    def samplers(self) -> list[str]:
+        """Return which of "native" and "stan" this prior brings, the preferred one first."""
+        methods = {"native": "native_chain", "stan": "stan_model"}
+        return [
+            sampler
+            for sampler, method in methods.items()
+            if getattr(type(self), method) is not getattr(Prior, method)
+        ]
+
+
+class FieldReader(Component, ABC):
+    """Turns one kind of file into a `VelocityField`."""
+
+    def recognises(self, path: Path) -> bool:
+        """Say, from the name or headers alone, whether the file holds this kind of field."""
+        return False
+
+    @abstractmethod
+    def read(self, path: Path) -> VelocityField:
+        """Read the file. Blanks, repeated bins and outliers may be left in."""
 
 
 class DiskModel(Component, ABC):
-    """A model of a disk's velocity field."""
+    """A model of a disk's velocity field. It brings a likelihood, a Stan model, or both.
+
+    The core samples the geometry, a "scatter" added to the errors, and the model's `scales`.
+    Anything else, such as linear coefficients, the model integrates out and then `draw`s.
+    """
+
+    def scales(self, data: DiskData) -> dict[str, Scale]:
+        """Return the priors of the model's own positive parameters, by name."""
+        return {}
+
+    def log_likelihood(self, data: DiskData, geometry: Geometry, scales: Scales) -> float:
+        """Return the log likelihood, up to a constant, for the native sampler."""
+        raise NotImplementedError
+
+    def stan_model(self, data: DiskData) -> StanModel | None:
+        """Return a Stan program of that likelihood, which includes the `disk_*.stan` blocks."""
+        return None
+
+    @abstractmethod
+    def draw(self, data: DiskData, geometry: Geometry, scales: Scales, rng: Generator) -> DiskDraw:
+        """Draw a noise-free velocity field, given the data and these parameters."""
 
 
 class Writer(Component, ABC):

@@ -7,4 +7,8 @@ LOSVD_API = 1
 
 @hookimpl
 def losvd_readers() -> list[type[Reader]]:
-    return []
+    from .rows import Rows
+    from .sdss import Sdss
+    from .text import Text
+
+    return [Sdss, Rows, Text]

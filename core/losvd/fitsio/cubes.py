@@ -1,0 +1,50 @@
+"""Turns a file's arrays into `Spectra` without copying them."""
+
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from losvd.arrays import Floats
+from losvd.errors import LosvdError
+from losvd.spectra import Derived, Footprint, Spectra
+from losvd.wavelengths import Wavelengths
+
+ErrorKind = Literal["sigma", "variance", "ivar"]
+_POWERS = {"sigma": 1.0, "variance": 0.5, "ivar": -0.5}
+
+
+def as_rows(cube: Any) -> Any:
+    """Return a (ny * nx, P) view of a (P, ny, nx) cube."""
+    return cube.reshape(cube.shape[0], -1).T
+
+
+def to_sigma(values: Any, kind: ErrorKind, flags: Any = None, bits: int | None = None) -> Derived:
+    """Return standard deviations, computed only where they are indexed.
+
+    Args:
+        values: standard deviations, variances or inverse variances, as `kind` says.
+        kind: "sigma", "variance" or "ivar".
+        flags: of the same shape. The result is NaN where they are not zero.
+        bits: if given, only these bits of `flags` count.
+    """
+    if flags is not None and flags.shape != values.shape:
+        raise LosvdError(f"the mask has shape {flags.shape}, not {values.shape}; check the file")
+    arrays = (values,) if flags is None else (values, flags)
+    return Derived(partial(_sigma, _POWERS[kind], bits), *arrays)
+
+
+def _sigma(power: float, bits: int | None, values: Any, flags: Any = None) -> Floats:
+    sigma = np.asarray(values, dtype=float) ** power
+    if flags is None:
+        return sigma
+    return np.where((flags if bits is None else flags & bits) != 0, np.nan, sigma)
+
+
+def cube_spectra(wavelengths: Wavelengths, flux: Any, footprint: Footprint, **rest: Any) -> Spectra:
+    """Return the spectra of a (P, ny, nx) cube.
+
+    `rest` are further attributes of `Spectra`; pass cubes among them through `as_rows`.
+    """
+    x, y = footprint.x.ravel(), footprint.y.ravel()
+    return Spectra(wavelengths, as_rows(flux), x=x, y=y, footprint=footprint, **rest)

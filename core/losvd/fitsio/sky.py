@@ -1,0 +1,60 @@
+"""Reads where the pixels of an image or cube lie on the sky."""
+
+import warnings
+
+import numpy as np
+from astropy.io import fits
+from astropy.utils.exceptions import AstropyWarning
+
+from losvd.errors import LosvdError, describe
+from losvd.spectra import Footprint
+
+_CELESTIAL_KEYWORDS = [
+    *(
+        f"{key}{n}"
+        for key in ("CTYPE", "CUNIT", "CRVAL", "CRPIX", "CDELT", "CROTA")
+        for n in (1, 2)
+    ),
+    *(f"{key}{i}_{j}" for key in ("CD", "PC") for i in (1, 2) for j in (1, 2)),
+    *("RADESYS", "EQUINOX", "LONPOLE", "LATPOLE"),
+]
+
+
+def read_footprint(header: fits.Header, centre: tuple[float, float] | None = None) -> Footprint:
+    """Return the grid of FITS axes 1 and 2, whose pixels hold spectra 0, 1, ... row by row.
+
+    Positions are arcsec to the west and north, however the grid is rotated or mirrored.
+
+    Args:
+        header: with a celestial WCS.
+        centre: RA and Dec in degrees of the origin; by default the middle of the grid.
+    """
+    from astropy.coordinates import SkyCoord
+    from astropy.wcs import WCS
+
+    ny, nx = header["NAXIS2"], header["NAXIS1"]
+    # The spectral axis is left out, so that its many non-standard spellings do no harm.
+    cards = fits.Header({key: header[key] for key in _CELESTIAL_KEYWORDS if key in header})
+    for key in ("CUNIT1", "CUNIT2"):
+        if key in cards:
+            cards[key] = str(cards[key]).lower()
+    has_scale = any(key.startswith(("CD", "PC")) for key in cards)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AstropyWarning)
+        try:
+            wcs = WCS(cards, naxis=2)
+        except ValueError as error:
+            raise LosvdError(
+                f"the celestial WCS is invalid ({describe(error)}); mend it"
+            ) from error
+        if not (wcs.has_celestial and has_scale):
+            raise LosvdError(
+                "axes 1 and 2 have no celestial WCS; the header needs CTYPE1 = 'RA---TAN', "
+                "CTYPE2 = 'DEC--TAN' and a pixel scale"
+            )
+        sky = wcs.pixel_to_world(*np.meshgrid(np.arange(nx), np.arange(ny))).icrs
+        middle = wcs.pixel_to_world((nx - 1) / 2, (ny - 1) / 2).icrs
+        text = wcs.to_header().tostring()
+    origin = middle if centre is None else SkyCoord(*centre, unit="deg")
+    east, north = origin.spherical_offsets_to(sky)
+    return Footprint(np.arange(ny * nx).reshape(ny, nx), -east.arcsec, north.arcsec, text)
