@@ -38,9 +38,12 @@ LIBRARY = Kind("template library", "losvd_libraries", components.TemplateLibrary
 BINNING = Kind("binning", "losvd_binnings", components.Binning)
 REDUCER = Kind("reducer", "losvd_reducers", components.Reducer)
 PRIOR = Kind("prior", "losvd_priors", components.Prior)
+FIELD_READER = Kind("velocity-field reader", "losvd_field_readers", components.FieldReader)
 DISK_MODEL = Kind("disk model", "losvd_disk_models", components.DiskModel)
 WRITER = Kind("writer", "losvd_writers", components.Writer)
-KINDS: tuple[Kind[Any], ...] = (READER, LIBRARY, BINNING, REDUCER, PRIOR, DISK_MODEL, WRITER)
+KINDS: tuple[Kind[Any], ...] = (
+    READER, LIBRARY, BINNING, REDUCER, PRIOR, FIELD_READER, DISK_MODEL, WRITER,
+)  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,6 +123,13 @@ class Registry:
             return msgspec.convert(options, component, strict=False)
         except msgspec.ValidationError as error:
             raise LosvdError(f"bad option for {kind.label} {name}: {error}") from error
+
+    def default(self, kind: Kind[C]) -> str:
+        """Return the name of the component of highest priority."""
+        entries = self.entries(kind)
+        if not entries:
+            raise LosvdError("; ".join([f"no {kind.label} is installed", *self.problems]))
+        return max(entries, key=lambda name: entries[name].component.priority)
 
     def choose(self, kind: Kind[C], suits: Callable[[C], bool]) -> C | None:
         """Return the component of highest priority that `suits` accepts, or None."""

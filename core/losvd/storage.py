@@ -86,3 +86,9 @@ def results_kind(path: Path) -> str | None:
             return str(file.attrs["kind"])
     except LosvdError:
         return None
+
+
+def check_not_results(path: Path) -> None:
+    """Refuse to write an export or a figure over a results file."""
+    if results_kind(path) is not None:
+        raise LosvdError(f"{path} is a results file, which would be lost; choose another name")

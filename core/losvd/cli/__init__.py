@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from losvd.cli import housekeeping
+from losvd.cli import housekeeping, run, show
 from losvd.errors import LosvdError, describe
 
 
@@ -42,5 +42,9 @@ def main(debug: bool) -> None:
         logger.setLevel(logging.INFO)
 
 
+main.add_command(run.run)
+main.add_command(show.show)
+main.add_command(show.export)
+main.add_command(rotcurve.rotcurve)
 main.add_command(housekeeping.plugins)
 main.add_command(housekeeping.install_stan)

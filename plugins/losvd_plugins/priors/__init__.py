@@ -7,4 +7,8 @@ LOSVD_API = 1
 
 @hookimpl
 def losvd_priors() -> list[type[Prior]]:
-    return []
+    from .gauss_hermite import GaussHermite
+    from .mixture import Mixture
+    from .smoothing import SMOOTHING_PRIORS
+
+    return [Mixture, *SMOOTHING_PRIORS, GaussHermite]

@@ -7,4 +7,7 @@ LOSVD_API = 1
 
 @hookimpl
 def losvd_reducers() -> list[type[Reducer]]:
-    return []
+    from .nmf import NonNegativeFactors
+    from .pca import PrincipalComponents, WholeLibrary
+
+    return [PrincipalComponents, NonNegativeFactors, WholeLibrary]

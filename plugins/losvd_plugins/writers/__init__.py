@@ -7,4 +7,6 @@ LOSVD_API = 1
 
 @hookimpl
 def losvd_writers() -> list[type[Writer]]:
-    return []
+    from .ecsv import Ecsv
+
+    return [Ecsv]

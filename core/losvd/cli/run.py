@@ -1,0 +1,124 @@
+"""`losvd run`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from losvd.cli.options import FILE, component_options, plugin_files
+from losvd.cli.show import print_results
+from losvd.errors import LosvdError, describe
+
+
+def _number_or_path(value: str) -> float | str:
+    try:
+        return float(value)
+    except ValueError:
+        return value
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, type=FILE)
+@click.option("-o", "--output", type=FILE, help="Results file; a folder for several inputs.")
+@click.option("--config", type=FILE, help="TOML file with any of these options.")
+@click.option("--reader", metavar="NAME", help="Detected from the file if omitted.")
+@click.option("--redshift", type=float, help="Else from the file, else measured.")
+@click.option(
+    "--fwhm",
+    type=_number_or_path,
+    metavar="ANGSTROM|FILE",
+    help="Observed-frame resolution, or a table of it; else from the reader.",
+)
+@click.option("--medium", type=click.Choice(["air", "vacuum"], False), help="Of the wavelengths.")
+@click.option("--window", type=(float, float), metavar="LO HI", help="Rest-frame A [4400 5500].")
+@click.option("--mask", metavar="FILE|none", help="Replaces the mask of gas and sky lines.")
+@click.option("--clip/--no-clip", help="Reject cosmic rays and other outliers [clip].")
+@click.option("--binning", metavar="NAME", help="For cubes [voronoi; powerbin if large].")
+@click.option("--snr", type=float, help="Target S/N per pixel of each bin [50].")
+@click.option("--min-snr", type=float, help="Leave out spaxels below this S/N [1].")
+@click.option("--bins", metavar="0,3,5-9", help="Fit only these bins.")
+@click.option("--templates", metavar="NAME|PATH", help="Template library [miuscat].")
+@click.option("--reducer", metavar="NAME", help="pca, nmf or none [pca].")
+@click.option("--components", type=int, help="How many the reducer keeps [10].")
+@click.option(
+    "--continuum",
+    type=click.Choice(["multiplicative", "additive"], False),
+    help="[multiplicative]",
+)
+@click.option("--degree", type=int, help="Of the continuum [grows with the window].")
+@click.option(
+    "--prior", metavar="NAME", help="mixture, sp, rw, ar1-ar3, bspline3, bspline4, gh [mixture]."
+)
+@click.option("--vmax", type=float, help="Half-range of the velocity grid, km/s [from the data].")
+@click.option("--velscale", type=float, help="Step of the velocity grid, km/s [from the data].")
+@click.option("--sampler", type=click.Choice(["auto", "native", "stan"], False), help="[auto]")
+@click.option("--seed", type=int, help="[0]")
+@click.option("--chains", type=int, help="[4]")
+@click.option("--iterations", type=int, help="Draws per chain before the first check.")
+@click.option("--max-extension", type=int, help="Run up to this many times longer [60].")
+@click.option("--adapt-delta", type=float, help="Stan's target acceptance rate [0.8].")
+@click.option("--max-treedepth", type=int, help="Stan's limit on tree depth [10].")
+@click.option("--save-draws", is_flag=True, help="Keep the posterior draws in the results file.")
+@click.option("--jobs", type=int, help="Worker processes [all cores].")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit the bins on this dask cluster.")
+@plugin_files
+@component_options
+@click.pass_context
+def run(context: click.Context, config: Path | None, **given: Any) -> None:
+    """Recover the LOSVD of each spectrum or bin of INPUTS.
+
+    After an interruption, the same command resumes.
+    """
+    from losvd.config import read_config
+    from losvd.pipeline.run import fit
+    from losvd.settings import Settings
+
+    settings = read_config(config) if config else {}
+    for name, value in given.items():
+        if name == "options":
+            for component, options in value.items():
+                settings.setdefault(name, {}).setdefault(component, {}).update(options)
+        elif context.get_parameter_source(name) is ParameterSource.COMMANDLINE and value != ():
+            settings[name] = value
+    named = settings.pop("inputs", ())
+    inputs = [Path(named)] if isinstance(named, str) else [Path(path) for path in named]
+    output = settings.pop("output", None)
+    Settings.parse(settings)
+    if not inputs:
+        raise LosvdError("name the file to fit: losvd run INPUT")
+
+    failures = 0
+    for source, target in zip(inputs, _outputs(inputs, output), strict=True):
+        try:
+            print_results(fit(source, target, **settings))
+            click.echo(f"Results are in {target}")
+        except LosvdError as error:
+            if len(inputs) == 1:
+                raise
+            failures += 1
+            click.echo(f"Skipped {source}: {describe(error)}", err=True)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted; run the same command to resume.", err=True)
+            context.exit(130)
+    if failures:
+        raise LosvdError(f"{failures} of {len(inputs)} inputs could not be fitted; see above")
+
+
+def _outputs(inputs: Sequence[Path], output: str | Path | None) -> list[Path]:
+    """Return each input's results file, named after it unless `output` names the only one."""
+    from losvd.pipeline.inputs import stem
+
+    folder = Path(output or ".")
+    if len(inputs) == 1 and not folder.is_dir():
+        return [folder]
+    if folder.suffix in (".h5", ".hdf5") or folder.is_file():
+        raise LosvdError(f"several inputs cannot share {folder}; give -o a folder")
+    targets = [folder / f"{stem(path)}.h5" for path in inputs]
+    if len(set(targets)) < len(targets):
+        raise LosvdError(
+            "two inputs have the same name, so their results would too; run them apart"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    return targets

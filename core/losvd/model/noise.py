@@ -1,0 +1,92 @@
+"""What the residuals of a rough fit tell about the noise: outliers, and correlation."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from losvd.arrays import Bools, Floats
+
+_OUTLIER_SIGMAS = 4.2
+_WING_SIGMAS = 1.5
+# Running means of these lengths find cosmic rays, sky residuals and gas lines in turn.
+_OUTLIER_WIDTHS = (1, 3, 7)
+_LONGEST_LAG = 3
+
+
+def robust_deviation(values: Floats) -> float:
+    """The standard deviation that the median absolute value implies for normal noise."""
+    return float(1.4826 * np.median(np.abs(values)))
+
+
+def find_outliers(residual: Floats, usable: Bools) -> Bools:
+    """Return (P,), true across each feature that stands out of (P,) residuals in units of error.
+
+    The threshold follows the residuals' own scatter at each width, so it holds for errors that
+    are misstated or correlated.
+    """
+    remaining = np.where(usable, residual, 0)
+    found = np.zeros_like(usable)
+    for width in _OUTLIER_WIDTHS:
+        smoothed = np.convolve(remaining, np.ones(width), "same")
+        strength = np.abs(smoothed) / robust_deviation(smoothed[usable & ~found])
+        cores = np.flatnonzero(strength > _OUTLIER_SIGMAS)
+        # A feature extends for as long as its wings stay noticeable.
+        run = np.cumsum(strength <= _WING_SIGMAS)
+        feature = np.isin(run, run[cores]) & (strength > _WING_SIGMAS)
+        found |= np.convolve(feature, np.ones(3), "same") > 0
+        remaining[found] = 0
+    return found & usable
+
+
+def autocorrelation(residual: Floats, used: Bools, fitted: Floats) -> Floats:
+    """Return the noise's autocorrelation at lags 0, 1, ..., as far as the data demand.
+
+    Args:
+        residual: (P,) in units of error.
+        used: (P,) the pixels that were fitted.
+        fitted: (P, n) orthonormal directions that the fit removed from the residuals. Being
+            smooth, they took positively correlated noise with them, which is put back.
+    """
+    residual = np.where(used, residual, 0)
+    count = used.sum()
+    variance = residual @ residual / (count - fitted.shape[1])
+    correlation = np.ones(_LONGEST_LAG + 1)
+    for lag in range(1, _LONGEST_LAG + 1):
+        pairs = max((used[lag:] & used[:-lag]).sum(), 1)
+        removed = np.vdot(fitted[lag:], fitted[:-lag])
+        correlation[lag] = (residual[lag:] @ residual[:-lag] / variance + removed) / pairs
+
+    # Choose the order of the autoregression by Akaike's criterion.
+    best_order, best_score = 0, 0.0
+    for order in range(1, _LONGEST_LAG + 1):
+        innovation = _predictor(correlation[: order + 1])[1]
+        if not innovation > 0.01:
+            break
+        if (score := count * np.log(innovation) + 2 * order) < best_score:
+            best_order, best_score = order, score
+    return correlation[: best_order + 1]
+
+
+def whitening_matrix(error: Floats, used: Bools, correlation: Floats) -> sparse.csr_array:
+    """Return the (used pixels, P) matrix that turns the noise into independent unit normals.
+
+    Each pixel is reduced by what its unbroken run of predecessors predicts for it.
+    """
+    pixel = np.flatnonzero(used)
+    last_gap = np.maximum.accumulate(np.where(used, -1, np.arange(len(used))))
+    order = np.minimum(pixel - last_gap[pixel] - 1, len(correlation) - 1)
+    taps = np.zeros((len(correlation), len(correlation)))
+    for known in range(len(correlation)):
+        prediction, innovation = _predictor(correlation[: known + 1])
+        taps[known, : known + 1] = np.append(1, -prediction) / np.sqrt(innovation)
+    row, lag = np.nonzero(np.arange(len(correlation)) <= order[:, None])
+    column = pixel[row] - lag
+    values = taps[order[row], lag] / error[column]
+    return sparse.csr_array((values, (row, column)), shape=(len(pixel), len(used)))
+
+
+def _predictor(correlation: Floats) -> tuple[Floats, float]:
+    """Return the Yule-Walker coefficients, and the share of the variance that they leave."""
+    if len(correlation) == 1:
+        return np.empty(0), 1.0
+    coefficients = np.linalg.solve(linalg.toeplitz(correlation[:-1]), correlation[1:])
+    return coefficients, float(1 - coefficients @ correlation[1:])

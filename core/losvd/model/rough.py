@@ -1,0 +1,145 @@
+"""A quick least-squares fit with a free-form LOSVD.
+
+It supplies the continuum about which the model is linearised, the residuals from which the noise
+is characterised, and a start for the chains. None of its own numbers reach the results.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, optimize
+
+from losvd.arrays import Bools, Floats
+from losvd.model.noise import autocorrelation, find_outliers
+from losvd.model.spectrum import Spectrum
+
+_LEAST_ROUNDS = 3
+_MOST_ROUNDS = 7
+
+
+@dataclass(frozen=True)
+class RoughFit:
+    """The outcome, for P pixels, K components and V velocities.
+
+    Attributes:
+        losvd: (V,) spiky, being unsmoothed.
+        coefficients: (K,).
+        multiplier: (P,) the continuum that multiplies the stars.
+        continuum_terms: (P, n) the columns whose linear combinations the likelihood ignores.
+        used: (P,) the usable pixels that are not outliers.
+        correlation: the noise's autocorrelation at lags 0, 1, ...
+    """
+
+    losvd: Floats
+    coefficients: Floats
+    multiplier: Floats
+    continuum_terms: Floats
+    used: Bools
+    correlation: Floats
+
+
+def rough_fit(
+    spectrum: Spectrum,
+    design: Floats,
+    start: Floats,
+    spread: float,
+    degree: int,
+    multiplicative: bool,
+    clip: bool,
+) -> RoughFit:
+    """Fit by Gauss-Newton steps in all parameters at once, with the LOSVD kept on the simplex.
+
+    Args:
+        spectrum: the data.
+        design: (P, 1 + K, V) from `Templates.design`.
+        start: (V,) a first guess at the LOSVD.
+        spread: the prior standard deviation of the coefficients.
+        degree, multiplicative: of the continuum.
+        clip: whether to reject outliers.
+    """
+    flux, polynomials = spectrum.flux, spectrum.polynomials(degree)
+    pixels, components = len(flux), design.shape[1] - 1
+    losvd, coefficients = start, np.zeros(components)
+    used = spectrum.usable
+    continuum = polynomials @ linear_fit(polynomials, flux, used / spectrum.error)
+    if clip:
+        # Absorption lines stand out of a bare continuum too, so only spikes go at this stage.
+        spikes = find_outliers((flux - continuum) / spectrum.error, used) & (flux > continuum)
+        used = used & ~spikes
+        continuum = polynomials @ linear_fit(polynomials, flux, used / spectrum.error)
+    multiplier = continuum if multiplicative else np.ones(pixels)
+    prior_rows = np.eye(components, components + degree + 1) / spread
+    noise_scale = 1.0
+
+    for round_ in range(1, _MOST_ROUNDS + 1):
+        weight = used / (spectrum.error * noise_scale)
+        convolved = _convolve(design, losvd)
+        stars = convolved @ np.append(1, coefficients)
+        terms = polynomials * stars[:, None] if multiplicative else polynomials
+
+        # Linearised: flux = shifted @ new LOSVD + linear @ (change in coefficients, continuum).
+        shifted = multiplier[:, None] * (np.append(1, coefficients) @ design)
+        linear = np.hstack([multiplier[:, None] * convolved[:, 1:], terms]) * weight[:, None]
+        linear = np.vstack([linear, prior_rows])
+        misfit = np.vstack(
+            [
+                (shifted - flux[:, None]) * weight[:, None],
+                np.outer(coefficients / spread, np.ones(len(losvd))),
+            ]
+        )
+        absorbed = _solve_normal(linear.T @ linear, linear.T @ misfit)
+        misfit -= linear @ absorbed
+        losvd = _minimise_on_simplex(misfit.T @ misfit)
+        coefficients = coefficients - absorbed[:components] @ losvd
+
+        stars = _convolve(design, losvd) @ np.append(1, coefficients)
+        if multiplicative:
+            terms = polynomials * stars[:, None]
+            multiplier = polynomials @ linear_fit(terms, flux, weight)
+            model = multiplier * stars
+        else:
+            model = stars + polynomials @ linear_fit(polynomials, flux - stars, weight)
+        residual = (flux - model) / spectrum.error
+        noise_scale = float(np.sqrt(np.mean(residual[used] ** 2)))
+        kept = spectrum.usable & ~find_outliers(residual, spectrum.usable) if clip else used
+        if round_ == _MOST_ROUNDS or (round_ >= _LEAST_ROUNDS and (kept == used).all()):
+            break
+        used = kept
+
+    # Roughly three features of the LOSVD are fitted besides the linear terms: its low moments.
+    fitted = np.hstack([linear[:pixels], misfit[:pixels, np.argsort(losvd)[-3:]]])
+    correlation = autocorrelation(residual, used, orthonormal(fitted))
+    return RoughFit(losvd, coefficients, multiplier, terms, used, correlation)
+
+
+def linear_fit(columns: Floats, values: Floats, weight: Floats) -> Floats:
+    """Return the (n,) weighted least-squares coefficients of (P, n) `columns`."""
+    weighted = columns * weight[:, None]
+    return _solve_normal(weighted.T @ weighted, weighted.T @ (values * weight))
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """Return an orthonormal basis of (P, n) `columns`, without their degenerate directions."""
+    scaled = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
+    strength, directions = np.linalg.eigh(scaled.T @ scaled)
+    real = strength > 1e-11 * strength[-1]
+    return scaled @ (directions[:, real] / np.sqrt(strength[real]))
+
+
+def _convolve(design: Floats, losvd: Floats) -> Floats:
+    return (design.reshape(-1, len(losvd)) @ losvd).reshape(design.shape[:2])
+
+
+def _solve_normal(matrix: Floats, right: Floats) -> Floats:
+    # The tiny ridge matters only where a long gap leaves the polynomial undetermined.
+    return np.linalg.solve(matrix + 1e-12 * np.diag(np.diag(matrix)), right)
+
+
+def _minimise_on_simplex(form: Floats) -> Floats:
+    """Minimise x' `form` x over x >= 0 with sum 1."""
+    # The form is homogeneous, so a soft pull on the sum gives the exact direction.
+    size = len(form)
+    scaled = form / np.trace(form) * size + 1e-9 * np.eye(size)
+    rows = np.vstack([linalg.cholesky(scaled, check_finite=False), np.ones(size)])
+    solution = optimize.nnls(rows, np.eye(size + 1)[-1], maxiter=50 * size)[0]
+    return solution / solution.sum()

@@ -1,0 +1,82 @@
+"""Keeps each bin's result as it finishes, so that an interrupted run can resume.
+
+SQLite's transactions survive a kill or a full disk, which an HDF5 file being extended does not.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from io import BytesIO
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from filelock import FileLock, Timeout
+
+from losvd.errors import LosvdError
+from losvd.pipeline.fitter import BinResult
+
+
+class Checkpoint:
+    """The results so far, by bin number."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS bins (number PRIMARY KEY, failed, row, arrays, draws)"
+        )
+
+    def finished(self) -> set[int]:
+        """Return the bins that need no further work. Failed ones get another try."""
+        return {
+            number
+            for (number,) in self._database.execute("SELECT number FROM bins WHERE NOT failed")
+        }
+
+    def save(self, number: int, result: BinResult) -> None:
+        failed, row = result.row["flags"] == "failed", msgspec.msgpack.encode(result.row)
+        record = number, failed, row, _pack(result.arrays), _pack(result.draws)
+        self._database.execute("INSERT OR REPLACE INTO bins VALUES (?, ?, ?, ?, ?)", record)
+
+    def load(self, number: int) -> BinResult:
+        query = "SELECT row, arrays, draws FROM bins WHERE number = ?"
+        row, arrays, draws = self._database.execute(query, (number,)).fetchone()
+        return BinResult(
+            msgspec.msgpack.decode(row),
+            dict(np.load(BytesIO(arrays))),
+            dict(np.load(BytesIO(draws))),
+        )
+
+
+@contextmanager
+def open_checkpoint(output: Path | None, fingerprint: str) -> Iterator[Checkpoint]:
+    """Yield the checkpoint of one run, and delete it if the block ends without an error.
+
+    The fingerprint is part of its name, so runs with other settings or data never share one.
+    With no `output` it lives in memory.
+    """
+    if output is None:
+        with closing(sqlite3.connect(":memory:")) as database:
+            yield Checkpoint(database)
+        return
+    path = output.with_name(f"{output.name}.{fingerprint[:16]}.partial")
+    lock = output.with_name(f".{output.name}.lock")
+    try:
+        with FileLock(lock, blocking=False):
+            with closing(sqlite3.connect(path, isolation_level=None)) as database:
+                yield Checkpoint(database)
+            path.unlink()
+            lock.unlink()
+    except Timeout as error:
+        raise LosvdError(f"another run is writing {output}; wait, or choose another -o") from error
+    except (sqlite3.OperationalError, OSError) as error:
+        raise LosvdError(
+            f"cannot save results beside {output} ({error}); "
+            "free some space and run the same command to resume"
+        ) from error
+
+
+def _pack(arrays: dict[str, np.ndarray]) -> bytes:
+    stream = BytesIO()
+    np.savez(stream, allow_pickle=False, **arrays)
+    return stream.getvalue()

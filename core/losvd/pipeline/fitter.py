@@ -1,0 +1,206 @@
+"""Fits one bin. A `Fitter` holds all that the bins share, and is what travels to workers."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from losvd.arrays import Floats
+from losvd.components import Prior
+from losvd.errors import LosvdError, describe
+from losvd.masks import MaskedRange, masked_pixels
+from losvd.model.broadening import broaden
+from losvd.model.grid import gaussian
+from losvd.model.likelihood import Likelihood, build_likelihood
+from losvd.model.rough import RoughFit, linear_fit, rough_fit
+from losvd.model.spectrum import Spectrum
+from losvd.model.templates import Templates
+from losvd.results import PixelStatus
+from losvd.sampling.draws import Draws
+from losvd.sampling.native import sample_natively
+from losvd.sampling.stan import sample_with_stan
+from losvd.settings import Settings
+from losvd.spectra import BinnedSpectra
+from losvd.summaries.flags import NO_FLAGS, find_flags, is_poor_fit
+from losvd.summaries.measure import measure_draws, summarise_losvd
+from losvd.wavelengths import Wavelengths
+
+_SPARE_PIXELS = 30
+
+
+class BinData(NamedTuple):
+    """One row of `BinnedSpectra`."""
+
+    number: int
+    wavelengths: Wavelengths
+    flux: Floats
+    error: Floats
+    fwhm: Floats
+    redshift: float
+
+    @classmethod
+    def of(cls, data: BinnedSpectra, number: int) -> "BinData":
+        rows = data.flux[number], data.error[number], data.fwhm[number]
+        return cls(number, data.wavelengths, *rows, float(data.redshift[number]))
+
+
+@dataclass(frozen=True)
+class BinResult:
+    """One bin's row of the table, its rows of the arrays of a `Fit`, and any saved draws."""
+
+    row: dict[str, Any]
+    arrays: dict[str, Any] = field(default_factory=dict)
+    draws: dict[str, Floats] = field(default_factory=dict)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@dataclass(frozen=True)
+class Region:
+    """The part of each spectrum that is fitted.
+
+    Attributes:
+        window: rest-frame air angstroms.
+        mask: ranges to leave out.
+        degree: of the continuum.
+    """
+
+    window: tuple[float, float]
+    mask: list[MaskedRange]
+    degree: int
+
+    def cut(self, data: BinData, components: int) -> tuple[Spectrum, slice]:
+        """Return the spectrum inside the window, and which of the bin's pixels those are."""
+        rest = data.wavelengths.at_rest(data.redshift)
+        inside = slice(
+            np.searchsorted(rest, self.window[0]), np.searchsorted(rest, self.window[1], "right")
+        )
+        spectrum = Spectrum.normalised(
+            rest[inside],
+            data.flux[inside],
+            data.error[inside],
+            data.fwhm[inside] / (1 + data.redshift),
+            masked_pixels(self.mask, data.wavelengths, data.redshift)[inside],
+            needed=self.degree + components + _SPARE_PIXELS,
+        )
+        return spectrum, inside
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Call it with a `BinData`. The result depends on nothing else: not on order or process."""
+
+    region: Region
+    templates: Templates
+    velocity: Floats
+    prior: Prior
+    settings: Settings
+
+    def __call__(self, data: BinData) -> BinResult:
+        try:
+            # The matrices are small, so threads would only compete with the other workers.
+            with _thread_pools().limit(limits=1):
+                return self._fit(data)
+        except Exception as error:
+            return BinResult({"flags": "failed", "note": describe(error)})
+
+    def likelihood(self, data: BinData) -> Likelihood:
+        """Return what the samplers see of a bin."""
+        spectrum, _ = self.region.cut(data, len(self.templates.basis.components))
+        return self._linearise(spectrum)[2]
+
+    def _linearise(self, spectrum: Spectrum) -> tuple[Floats, RoughFit, Likelihood]:
+        basis, velocity = self.templates.basis, self.velocity
+        design = self.templates.design(spectrum.rest, spectrum.fwhm, velocity)
+        rough = rough_fit(
+            spectrum,
+            design,
+            gaussian(velocity, velocity.mean(), np.ptp(velocity) / 10),
+            basis.spread,
+            self.region.degree,
+            self.settings.continuum == "multiplicative",
+            self.settings.clip,
+        )
+        return design, rough, build_likelihood(spectrum, design, rough, velocity, basis)
+
+    def _fit(self, data: BinData) -> BinResult:
+        spectrum, inside = self.region.cut(data, len(self.templates.basis.components))
+        design, rough, likelihood = self._linearise(spectrum)
+        sample = sample_with_stan if self.settings.sampler == "stan" else sample_natively
+        rng = np.random.default_rng([self.settings.seed, data.number])
+        posterior = sample(self.prior, likelihood, self.settings, rng)
+        self._check(posterior.draws)
+        chain_shape = posterior.draws.noise_scale.shape
+        pooled = Draws(*(values.reshape(-1, *values.shape[2:]) for values in posterior.draws))
+        model, continuum = self._best_fit(spectrum, design, rough, pooled)
+
+        # Templates broader than the data take up part of the LOSVD's width. Give it back.
+        step = self.velocity[1] - self.velocity[0]
+        excess = self.templates.excess_width(spectrum.rest, spectrum.fwhm)
+        losvd = pooled.losvd @ broaden(
+            np.eye(len(self.velocity)), np.full(len(self.velocity), excess / step)
+        )
+
+        used = rough.used
+        residual, lines = (
+            (spectrum.flux - model) / spectrum.error,
+            (model - continuum) / spectrum.error,
+        )
+        outliers = spectrum.usable & ~used
+        per_draw, values = measure_draws(losvd, self.velocity)
+        values |= {
+            "snr": float(np.median((spectrum.flux / spectrum.error)[spectrum.usable])),
+            "chi2": float(np.sum(residual[used] ** 2) / likelihood.degrees_of_freedom),
+            "ess": posterior.ess,
+            "rhat": posterior.rhat,
+            "noise_scale": float(np.median(pooled.noise_scale)),
+            "noise_correlation": float(np.append(rough.correlation, 0)[1]),
+            "outliers": int(outliers.sum()),
+            "template_excess": excess,
+            "divergences": posterior.divergences,
+            "max_treedepth_hits": posterior.max_treedepth_hits,
+        }
+        poor = is_poor_fit(residual[used], lines[used], outliers.sum() / spectrum.usable.sum())
+        flags = find_flags(values, losvd, step, spectrum.instrumental_sigma, poor)
+
+        def on_all_pixels(inner: Any, outside: float) -> Any:
+            padding = inside.start, len(data.flux) - inside.stop
+            return np.pad(inner, padding, constant_values=outside)
+
+        status = np.select(
+            [used, outliers], [PixelStatus.FITTED, PixelStatus.OUTLIER], PixelStatus.MASKED
+        )
+        arrays = summarise_losvd(losvd) | {
+            "model": on_all_pixels(model * spectrum.scale, np.nan),
+            "continuum": on_all_pixels(continuum * spectrum.scale, np.nan),
+            "pixel_status": on_all_pixels(status, PixelStatus.OUTSIDE),
+        }
+        saved = pooled._asdict() | per_draw | {"losvd": losvd} if self.settings.save_draws else {}
+        draws = {
+            name: series.reshape(*chain_shape, *series.shape[1:]).astype(np.float32)
+            for name, series in saved.items()
+        }
+        return BinResult(values | {"flags": ",".join(flags) or NO_FLAGS}, arrays, draws)
+
+    def _check(self, draws: Draws) -> None:
+        losvd = draws.losvd
+        if not (np.all(losvd >= 0) and np.allclose(losvd.sum(axis=-1), 1)):
+            raise LosvdError(
+                f"prior {self.prior.name} gave LOSVDs that are negative, NaN or do not sum to 1"
+            )
+
+    def _best_fit(
+        self, spectrum: Spectrum, design: Floats, rough: RoughFit, draws: Draws
+    ) -> tuple[Floats, Floats]:
+        """Return the (P,) posterior mean of the model, and the smooth curve through it."""
+        with_mean = np.insert(draws.coefficients, 0, 1, axis=1)
+        stars = rough.multiplier * np.tensordot(design, with_mean.T @ draws.losvd / len(with_mean))
+        weight = rough.used / spectrum.error
+        terms, polynomials = rough.continuum_terms, spectrum.polynomials(self.region.degree)
+        model = stars + terms @ linear_fit(terms, spectrum.flux - stars, weight)
+        return model, polynomials @ linear_fit(polynomials, model, weight)

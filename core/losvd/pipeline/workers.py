@@ -1,0 +1,85 @@
+"""Runs a `Fitter` over many bins: in this process, on local workers, or on a dask cluster."""
+
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager
+from itertools import islice
+
+from losvd.errors import LosvdError, describe
+from losvd.pipeline.fitter import BinData, BinResult, Fitter
+
+_MOST_QUEUED = 512
+# Below this many native fits, starting workers takes longer than they save.
+_FEWEST_FOR_WORKERS = 8
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def fit_bins(
+    fitter: Fitter, bins: Sequence[BinData]
+) -> Generator[tuple[int, BinResult], None, None]:
+    """Yield each bin's number and result, in the order in which they finish."""
+    import loky
+
+    settings = fitter.settings
+    if settings.scheduler is not None:
+        with _cluster(settings.scheduler) as executor:
+            yield from _spread(executor, fitter, bins)
+        return
+    few = len(bins) < _FEWEST_FOR_WORKERS and settings.sampler == "native"
+    jobs = min(settings.jobs or (1 if few else loky.cpu_count()), len(bins))
+    # One native fit here first, so that the workers find its kernels already compiled.
+    here = len(bins) if jobs <= 1 else int(settings.sampler == "native")
+    for data in bins[:here]:
+        yield data.number, fitter(data)
+    if bins[here:]:
+        with _local_workers(jobs) as executor:
+            yield from _spread(executor, fitter, bins[here:])
+
+
+def _spread(
+    executor: Executor, fitter: Fitter, bins: Sequence[BinData]
+) -> Iterator[tuple[int, BinResult]]:
+    waiting = iter(bins)
+    running: dict[Future[BinResult], int] = {}
+    while True:
+        for data in islice(waiting, _MOST_QUEUED - len(running)):
+            running[executor.submit(fitter, data)] = data.number
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            number = running.pop(future)
+            try:
+                yield number, future.result()
+            except BrokenExecutor as error:
+                raise LosvdError(
+                    "a worker was killed, perhaps for lack of memory; "
+                    "run the same command to resume, with fewer --jobs"
+                ) from error
+
+
+@contextmanager
+def _local_workers(jobs: int) -> Iterator[Executor]:
+    import loky
+
+    # The time-out lets workers leave by themselves if this process is killed.
+    pool = loky.ProcessPoolExecutor(jobs, timeout=20, env=dict.fromkeys(_THREAD_VARIABLES, "1"))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise LosvdError("--scheduler needs dask; install losvd with its [dask] extra") from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise LosvdError(
+            f"no dask scheduler answers at {address}; check the address ({describe(error)})"
+        ) from error
+    with client:
+        yield client.get_executor(pure=False)

@@ -1,0 +1,1 @@
+"""The engines that draw from the posterior of one spectrum."""

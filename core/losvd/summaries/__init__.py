@@ -1,0 +1,1 @@
+"""What is measured on posterior draws: moments, peaks and flags."""

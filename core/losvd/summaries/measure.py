@@ -1,0 +1,41 @@
+"""Turns one bin's LOSVD draws into its numbers."""
+
+import numpy as np
+
+from losvd.arrays import Floats
+from losvd.diagnostics import hdi, median_and_error
+from losvd.sampling.draws import true_moments
+from losvd.summaries.peaks import count_peaks
+from losvd.summaries.shapes import gauss_hermite, two_gaussians
+
+PERCENTILES = (0.1, 1, 15.9, 50, 84.1, 99, 99.9)
+MOMENTS = ("v", "sigma", "h3", "h4", "mean", "std")
+PEAK_PROPERTIES = tuple(f"peak{n}_{what}" for n in (1, 2) for what in ("v", "sigma", "share"))
+# The two peaks are described from this probability on.
+_LEAST_P_MULTI = 0.5
+
+
+def measure_draws(losvd: Floats, velocity: Floats) -> tuple[dict[str, Floats], dict[str, float]]:
+    """Return each (n,) quantity of (n, V) draws, and the table's values that follow from them."""
+    moments = [*gauss_hermite(losvd, velocity).T, *true_moments(losvd, velocity)]
+    per_draw = dict(zip(MOMENTS, moments, strict=True))
+    peaks, split = count_peaks(losvd, velocity)
+    several = peaks > 1
+    summarised = dict(per_draw)
+    if several.mean() > _LEAST_P_MULTI:
+        pairs = two_gaussians(losvd[several], velocity, split[several])
+        summarised |= zip(PEAK_PROPERTIES, pairs.reshape(len(pairs), -1).T, strict=True)
+    values = {"p_multi": float(several.mean())}
+    for name, draws in summarised.items():
+        values[name], values[f"{name}_err"] = map(float, median_and_error(draws))
+    return per_draw | {"peaks": peaks.astype(float)}, values
+
+
+def summarise_losvd(losvd: Floats) -> dict[str, Floats]:
+    """Return the arrays of a `Fit` that describe (n, V) draws."""
+    return {
+        "losvd_mean": losvd.mean(axis=0),
+        "losvd_hdi68": hdi(losvd, 0.68),
+        "losvd_quantiles": np.percentile(losvd, PERCENTILES, axis=0),
+        "losvd_covariance": np.cov(losvd.T),
+    }

@@ -1,0 +1,111 @@
+"""Unweighted least-squares fits of simple shapes to each LOSVD draw."""
+
+import numpy as np
+
+from losvd.arrays import Floats
+from losvd.compiled import cholesky, dot, kernel, leaf_kernel, solve_lower, solve_upper
+from losvd.sampling.draws import true_moments
+
+_MOST_STEPS = 60
+_TOLERANCE = 1e-7  # on the fall in the squared misfit, relative to the LOSVD's own square
+
+
+def gauss_hermite(losvd: Floats, velocity: Floats) -> Floats:
+    """Return (n, 4): V and sigma in km/s, h3 and h4, of (n, V) LOSVDs.
+
+    The amplitude is free, and each fit starts from the draw's mean and dispersion.
+    """
+    step = velocity[1] - velocity[0]
+    mean, std = true_moments(losvd, velocity)
+    std = np.maximum(std, step / 2)
+    height = step / (np.sqrt(2 * np.pi) * std)
+    start = np.column_stack([height, mean, std, np.zeros((len(losvd), 2))])
+    return _fit_each(np.ascontiguousarray(losvd), velocity, start)[:, 1:]
+
+
+def two_gaussians(losvd: Floats, velocity: Floats, split: Floats) -> Floats:
+    """Return (n, 2, 3): the velocity, dispersion and share of the light of two Gaussians.
+
+    Each fit starts from the moments of its draw on either side of its (n,) `split` velocity. The
+    Gaussian of lower velocity comes first.
+    """
+    step = velocity[1] - velocity[0]
+    below = velocity < split[:, None]
+    start = []
+    for side in (losvd * below, losvd * ~below):
+        light = side.sum(axis=1)
+        mean, std = true_moments(side / light[:, None], velocity)
+        std = np.maximum(std, step / 2)
+        start += [light * step / (np.sqrt(2 * np.pi) * std), mean, std]
+    fitted = _fit_each(np.ascontiguousarray(losvd), velocity, np.column_stack(start))
+    height, centre, sigma = fitted.reshape(-1, 2, 3).transpose(2, 0, 1)
+    light = height * sigma
+    peaks = np.stack([centre, sigma, light / light.sum(axis=1, keepdims=True)], axis=-1)
+    return np.take_along_axis(peaks, np.argsort(centre, axis=1)[..., None], axis=1)
+
+
+@leaf_kernel
+def _evaluate(parameters: Floats, losvd: Floats, velocity: Floats, rows: Floats) -> float:
+    """Fill `rows` with the derivatives and, last, the residual; return its sum of squares.
+
+    Five parameters are (height, V, sigma, h3, h4), and six are two of (height, V, sigma).
+    """
+    hermite = len(parameters) == 5
+    h3, h4 = (parameters[3], parameters[4]) if hermite else (0.0, 0.0)
+    residual = rows[len(parameters)]
+    for j in range(len(velocity)):
+        residual[j] = losvd[j]
+    for first in range(0, 3 if hermite else 6, 3):
+        height, centre, sigma = parameters[first], parameters[first + 1], parameters[first + 2]
+        # Narrower shapes could hide between the grid's points.
+        if not (height > 0 and sigma > 0.25 * (velocity[1] - velocity[0])):
+            return np.inf
+        for j in range(len(velocity)):
+            w = (velocity[j] - centre) / sigma
+            bell = np.exp(-0.5 * w * w) if abs(w) < 7 else 0.0
+            third = w * (2 * w * w - 3) / np.sqrt(3)
+            fourth = (4 * w**4 - 12 * w * w + 3) / np.sqrt(24)
+            series = 1 + h3 * third + h4 * fourth
+            series_slope = h3 * (6 * w * w - 3) / np.sqrt(3) + h4 * np.sqrt(8) * third
+            by_centre = height * bell * (w * series - series_slope) / sigma
+            residual[j] -= height * bell * series
+            rows[first, j] = bell * series
+            rows[first + 1, j] = by_centre
+            rows[first + 2, j] = by_centre * w
+            if hermite:
+                rows[3, j] = height * bell * third
+                rows[4, j] = height * bell * fourth
+    return dot(residual, residual)
+
+
+@kernel
+def _fit_each(losvd: Floats, velocity: Floats, parameters: Floats) -> Floats:
+    """Refine each row of (n, 5 or 6) `parameters` in place, by Levenberg-Marquardt."""
+    size = parameters.shape[1]
+    rows, trial_rows = np.empty((size + 1, len(velocity))), np.empty((size + 1, len(velocity)))
+    normal, change, trial = np.empty((size, size)), np.empty(size), np.empty(size)
+    for draw in range(len(losvd)):
+        target, best = losvd[draw], parameters[draw]
+        misfit, damping = _evaluate(best, target, velocity, rows), 0.1
+        for _ in range(_MOST_STEPS):
+            for a in range(size):
+                change[a] = dot(rows[a], rows[size])
+                for b in range(a + 1):
+                    normal[a, b] = dot(rows[a], rows[b])
+                normal[a, a] *= 1 + damping
+            cholesky(normal)
+            solve_lower(normal, change)
+            if dot(change, change) < _TOLERANCE * dot(target, target):
+                break
+            solve_upper(normal, change)
+            for a in range(size):
+                trial[a] = best[a] + change[a]
+            trial_misfit = _evaluate(trial, target, velocity, trial_rows)
+            if trial_misfit < misfit:
+                for a in range(size):
+                    best[a] = trial[a]
+                rows, trial_rows = trial_rows, rows
+                misfit, damping = trial_misfit, damping / 5
+            else:
+                damping = max(damping * 5, 0.01)
+    return parameters

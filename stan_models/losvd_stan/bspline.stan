@@ -1,0 +1,19 @@
+// A spline with a random walk on its coefficients.
+data {
+  #include likelihood/data.stan
+  matrix[V, V] spline; // each column sums to 1
+}
+parameters {
+  #include likelihood/parameters.stan
+  simplex[V] knots;
+  real<lower=0> scale;
+}
+transformed parameters {
+  vector[V] losvd = spline * knots;
+}
+model {
+  #include likelihood/model.stan
+  scale ~ std_normal();
+  knots[1] ~ normal(0, scale);
+  knots[2 : V] ~ normal(knots[1 : V - 1], scale);
+}

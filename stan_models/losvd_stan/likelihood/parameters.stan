@@ -1,0 +1,2 @@
+  vector[free_coefficients ? K : 0] whitened;
+  simplex[T] template_weights;
