@@ -47,6 +47,12 @@ def losvd_priors() -> list[type[components.Prior]]:
 
 
 @hookspec
+def losvd_field_readers() -> list[type[components.FieldReader]]:
+    """Announce readers of velocity maps and tables."""
+    raise NotImplementedError
+
+
+@hookspec
 def losvd_disk_models() -> list[type[components.DiskModel]]:
     """Announce models of a velocity field."""
     raise NotImplementedError

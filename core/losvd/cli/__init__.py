@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from losvd.cli import housekeeping, run, show
+from losvd.cli import housekeeping, rotcurve, run, show
 from losvd.errors import LosvdError, describe
 
 

@@ -7,4 +7,7 @@ LOSVD_API = 1
 
 @hookimpl
 def losvd_disk_models() -> list[type[DiskModel]]:
-    return []
+    from .gp import GaussianProcessDisk
+    from .poly import PolynomialDisk
+
+    return [GaussianProcessDisk, PolynomialDisk]

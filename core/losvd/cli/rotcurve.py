@@ -1,0 +1,80 @@
+"""The rotation-curve command."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from losvd.cli.options import FILE, component_options, plugin_files
+
+
+def _radii(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    try:
+        return None if text is None else [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of numbers, such as 2,4,6.5") from None
+
+
+def _words(context: click.Context, parameter: click.Parameter, text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=FILE)
+@click.option("-o", "--output", type=FILE, help="Results file.  [default: INPUT-curve.h5]")
+@click.option("--model", default="gp", show_default=True, help="gp, poly or a plugin's model.")
+@click.option("--compare", metavar="MODEL", help="Fit this model too, and cross-validate the two.")
+@click.option("--pa", type=(float, float), metavar="DEG SD", help="Prior on the major axis.")
+@click.option("--inclination", type=(float, float), metavar="DEG SD", help="Prior; 0 is face-on.")
+@click.option("--centre", type=(float, float, float), metavar="X Y SD", help="Prior, in arcsec.")
+@click.option(
+    "--near-side",
+    type=float,
+    metavar="DEG",
+    help="A sky direction on the near side; with it, positive v_exp is outflow.",
+)
+@click.option(
+    "--psf", type=float, metavar="FWHM", help="Seeing in arcsec; 0 for none.  [default: the file's]"
+)
+@click.option("--radii", callback=_radii, metavar="R,R,...", help="Rings, in arcsec.")
+@click.option(
+    "--convention",
+    type=click.Choice(["cz", "radio", "rest"]),
+    help="Of the input's velocities.  [default: the file's, else cz]",
+)
+@click.option("--redshift", type=float, help="For cz velocities with the systemic one subtracted.")
+@click.option("--tracer", type=click.Choice(["stars", "gas"]), help="What moves; for the labels.")
+@click.option("--reader", metavar="NAME", help="Velocity-field reader.  [default: detected]")
+@click.option(
+    "--keep-flags",
+    default="",
+    callback=_words,
+    metavar="FLAG,...",
+    help="Flags that do not exclude a bin of a results file.",
+)
+@click.option("--sampler", type=click.Choice(["auto", "native", "stan"]), default="auto")
+@click.option("--seed", type=int, help="Makes the run repeatable.")
+@component_options
+@plugin_files
+def rotcurve(
+    source: Path, output: Path | None, model: str, compare: str | None, **settings: Any
+) -> None:
+    """Fit a rotation curve to a velocity map, a table or a results file.
+
+    A figure is saved beside the results.
+    """
+    from losvd.registry import DISK_MODEL, Registry
+    from losvd.rotation import pipeline
+    from losvd.rotation.figure import plot_rotation_curve
+
+    if compare:
+        # A mistyped name should not wait for the first fit.
+        Registry(settings["plugins"], settings["options"]).create(DISK_MODEL, compare)
+    output = output or Path(f"{Path(source.name.removesuffix('.gz')).stem}-curve.h5")
+    picture = output.with_name(f"{output.name.removesuffix('.h5')}.png")
+    curve = pipeline.rotcurve(source, model=model, output=output, **settings)
+    plot_rotation_curve(curve).savefig(picture, dpi=110)
+    click.echo(curve.summary())
+    if compare:
+        click.echo(curve.compare(pipeline.rotcurve(source, model=compare, **settings)))
+    click.echo(f"Wrote {output} and {picture}")

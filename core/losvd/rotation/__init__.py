@@ -1,0 +1,1 @@
+"""Rotation curves: from a velocity field to a posterior on a thin disk."""

@@ -1,0 +1,149 @@
+"""A velocity map in a FITS image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+
+from losvd import FieldReader, LosvdError, VelocityField
+from losvd.arrays import Floats
+from losvd.fitsio import ErrorKind, extension, header_number, open_fits, peek, read_footprint
+from losvd.fitsio import to_sigma
+from losvd.rotation.field import Convention
+
+from .units import factor_to
+
+_VELOCITY = ("V", "VEL", "VELOCITY", "VLOS", "V_LOS", "MOM1")
+_SUFFIXES: dict[ErrorKind, tuple[str, ...]] = {
+    "sigma": ("ERR", "ERROR", "UNC", "UNCERT"),
+    "variance": ("VAR", "VARIANCE", "STAT"),
+    "ivar": ("IVAR",),
+}
+
+
+@dataclass(frozen=True)
+class VelocityMap(FieldReader):
+    """A FITS image of velocities, with or without an extension of errors.
+
+    Attributes:
+        velocity: the extension's name or number, if it is not the first image or named VEL.
+        errors: the errors' extension, if its name does not tell; "none" ignores them.
+        error_kind: what that extension holds.
+        pixel_size: arcsec, for an image without a WCS that has north up and east left.
+    """
+
+    name = "velocity-map"
+    priority = -10
+    velocity: str | int | None = None
+    errors: str | int | None = None
+    error_kind: ErrorKind | None = None
+    pixel_size: float | None = None
+
+    def recognises(self, path: Path) -> bool:
+        return any(_is_image(header) for header in peek(path).values())
+
+    def read(self, path: Path) -> VelocityField:
+        with open_fits(path) as hdus:
+            image = self._velocity_image(hdus)
+            header = hdus[0].header.copy()
+            header.update(image.header)
+            unit = header.get("BUNIT", header.get("UNIT"))
+            x, y = self._positions(header)
+            v = plane(image) * factor_to("km/s", unit, "the map")
+            for mask in ("MASK", "DQ", f"{image.name}_MASK"):
+                if mask in hdus:
+                    v[plane(hdus[mask]) != 0] = np.nan
+            return VelocityField(
+                x,
+                y,
+                v,
+                self._errors(hdus, image, unit),
+                plane(hdus["FLUX"]) if "FLUX" in hdus else None,
+                psf_fwhm=_beam(header),
+                convention=_convention(header),
+                name=str(header.get("OBJECT", "")),
+            )
+
+    def _velocity_image(self, hdus: fits.HDUList) -> Any:
+        if self.velocity is not None:
+            return extension(hdus, self.velocity)
+        images = [hdu for hdu in hdus if _is_image(hdu.header)]
+        named = [hdu for hdu in images if hdu.name in _VELOCITY]
+        if named or (images and images[0].name in ("PRIMARY", "", "DATA", "SCI")):
+            return (named or images)[0]
+        raise LosvdError(
+            f"cannot tell which of {', '.join(hdu.name for hdu in hdus)} holds the velocities; "
+            "give -O velocity-map.velocity=NAME"
+        )
+
+    def _positions(self, header: fits.Header) -> tuple[Floats, Floats]:
+        if self.pixel_size is not None:
+            if not self.pixel_size > 0:
+                raise LosvdError(f"the pixel size is {self.pixel_size}; give one above 0")
+            lengths = header["NAXIS1"], header["NAXIS2"]
+            x, y = np.meshgrid(*((np.arange(n) - (n - 1) / 2) * self.pixel_size for n in lengths))
+            return x, y
+        try:
+            footprint = read_footprint(header)
+        except LosvdError as error:
+            raise LosvdError(f"{error}, or give -O velocity-map.pixel_size=ARCSEC") from error
+        return footprint.x, footprint.y
+
+    def _errors(self, hdus: fits.HDUList, image: Any, unit: object) -> Floats | None:
+        if self.errors == "none":
+            return None
+        prefixes = [f"{name}_" for name in (image.name, *_VELOCITY)] + [""]
+        kinds = {p + end: kind for p in prefixes for kind in _SUFFIXES for end in _SUFFIXES[kind]}
+        name = (
+            self.errors if self.errors is not None else next((n for n in kinds if n in hdus), None)
+        )
+        if name is None:
+            others = [hdu for hdu in hdus if hdu is not image and _is_image(hdu.header)]
+            if unknown := [hdu.name for hdu in others if hdu.name not in ("FLUX", "MASK", "DQ")]:
+                raise LosvdError(
+                    f"cannot tell whether {' or '.join(n or '(unnamed)' for n in unknown)} holds "
+                    "errors; give -O velocity-map.errors=NAME, a number, or none"
+                )
+            return None
+        errors = extension(hdus, name)
+        kind = self.error_kind or kinds.get(errors.name)
+        if kind is None:
+            raise LosvdError(
+                f"cannot tell what extension {name} holds; give -O velocity-map.error_kind=sigma, "
+                "variance or ivar"
+            )
+        if kind == "sigma":
+            unit = errors.header.get("BUNIT", unit)
+        return to_sigma(plane(errors), kind)[...] * factor_to("km/s", unit, "the errors")
+
+
+def plane(hdu: Any) -> Floats:
+    """Return an image as (ny, nx) floats, without any further axes of length 1."""
+    data = np.array(hdu.data, dtype=float)
+    if data.ndim < 2 or data.size != np.prod(data.shape[-2:]):
+        raise LosvdError(
+            f"extension {hdu.name} has shape {data.shape}, not that of one map; for a cube of "
+            "spectra, use losvd run first"
+        )
+    return data.reshape(data.shape[-2:])
+
+
+def _is_image(header: fits.Header) -> bool:
+    return header.get("XTENSION", "IMAGE") == "IMAGE" and header.get("NAXIS", 0) >= 2
+
+
+def _beam(header: fits.Header) -> float | None:
+    """Return the FWHM in arcsec of the seeing, or of a round beam of a radio beam's area."""
+    major, minor = header_number(header, "BMAJ"), header_number(header, "BMIN", "BMAJ")
+    if major and minor:
+        return 3600 * float(np.sqrt(major * minor))
+    return header_number(header, "PSFFWHM")
+
+
+def _convention(header: fits.Header) -> Convention:
+    axes = [str(header.get(key, "")) for key in ("CTYPE3", "CTYPE4", "BTYPE")]
+    # AIPS and CASA add 256 to VELREF for the radio convention.
+    radio = (header_number(header, "VELREF") or 0) > 256
+    return "radio" if radio or any(axis.startswith("VRAD") for axis in axes) else "cz"

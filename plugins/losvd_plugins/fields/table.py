@@ -1,0 +1,133 @@
+"""A velocity field in the rows of a text or FITS table."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from astropy.table import Column, Table
+
+from losvd import FieldReader, LosvdError, VelocityField
+from losvd.arrays import Floats
+from losvd.errors import unknown_name
+from losvd.fitsio import ErrorKind, open_fits, peek, to_sigma
+from losvd.textfiles import find_column, has_names, numbers, read_table
+
+from .units import factor_to
+
+_X = ("x", "xbin", "xs", "xpos")
+_Y = ("y", "ybin", "ys", "ypos")
+_V = ("v", "vel", "velocity", "vlos", "vpxf", "vobs", "vrad", "rv", "cz")
+_ERROR_FORMS: dict[ErrorKind, str] = {
+    "sigma": "{v}_err {v}_error d{v} e{v} er_{v} err_{v} error_{v} {v}_unc error err uncertainty",
+    "variance": "{v}_var {v}_variance variance var",
+    "ivar": "{v}_ivar ivar",
+}
+_UNIT_ENDING = re.compile(r"(.+?)[_ ](arcsec|arcmin|deg|kpc|pix|km/?s|km_s|m/s)")
+
+
+@dataclass(frozen=True)
+class VelocityTable(FieldReader):
+    """A text or FITS table of x, y (arcsec west and north), velocity and optionally its error.
+
+    Attributes:
+        x, y, v: the names of the columns, if they are unusual.
+        error: likewise, for standard deviations; "none" ignores the errors.
+        east: whether x grows to the east instead.
+    """
+
+    name = "velocity-table"
+    priority = -20
+    x: str | None = None
+    y: str | None = None
+    v: str | None = None
+    error: str | None = None
+    east: bool = False
+
+    def recognises(self, path: Path) -> bool:
+        return True
+
+    def read(self, path: Path) -> VelocityField:
+        table = _fits_table(path) if peek(path) else read_table(path)
+        chosen = [name.lower() for name in (self.x, self.y, self.v) if name]
+        if not has_names(table, (*_X, *_V, *chosen)) and not chosen:
+            _name_by_position(table)
+        _move_units_from_names(table)
+        x, y, v = (self._column(table, *pair) for pair in (("x", _X), ("y", _Y), ("v", _V)))
+        velocity = _values(v, "km/s")
+        # Tables with a row for every spaxel give those outside all bins a negative number.
+        if (bins := find_column(table, ["bin_id"])) is not None and bins.dtype.kind in "if":
+            velocity[numbers(bins) < 0] = np.nan
+        flux = find_column(table, ["flux"])
+        return VelocityField(
+            _values(x, "arcsec") * (-1 if self.east else 1),
+            _values(y, "arcsec"),
+            velocity,
+            self._errors(table, v, others=set(table.colnames) - {x.name, y.name, v.name}),
+            None if flux is None else numbers(flux),
+            name=str(table.meta.get("object", "")),
+        )
+
+    def _column(self, table: Table, option: str, usual: tuple[str, ...]) -> Column:
+        given = getattr(self, option)
+        column = find_column(table, [given.lower()] if given else usual)
+        if column is None and given:
+            raise unknown_name("column", given, table.colnames)
+        if column is None:
+            raise LosvdError(
+                f"none of the columns ({', '.join(table.colnames)}) is named {option}; rename one, "
+                f"or give -O velocity-table.{option}=NAME"
+            )
+        return column
+
+    def _errors(self, table: Table, v: Column, others: set[str]) -> Floats | None:
+        if self.error:
+            ignored = self.error == "none"
+            return None if ignored else _values(self._column(table, "error", ()), "km/s", v)
+        for kind, forms in _ERROR_FORMS.items():
+            # Errors named after another column of velocities belong to that one.
+            stems = [v.name, *(name for name in _V[:3] if name not in others)]
+            column = find_column(table, [n for stem in stems for n in forms.format(v=stem).split()])
+            if column is not None and kind == "sigma":
+                return _values(column, "km/s", v)
+            if column is not None:
+                return to_sigma(numbers(column), kind)[...] * factor_to("km/s", v.unit, v.name)
+        known = {"flux", "bin", "bin_id", "id"}
+        if unknown := sorted(name for name in others - known if table[name].dtype.kind == "f"):
+            raise LosvdError(
+                f"cannot tell whether {' or '.join(unknown)} holds the velocity's errors; name "
+                "that column v_err, or give -O velocity-table.error=NAME or none"
+            )
+        return None
+
+
+def _values(column: Column, unit: str, like: Column | None = None) -> Floats:
+    stated = column.unit or (None if like is None else like.unit)
+    return numbers(column) * factor_to(unit, stated, f"column {column.name}")
+
+
+def _fits_table(path: Path) -> Table:
+    with open_fits(path) as hdus:
+        found = next((hdu for hdu in hdus if not hdu.is_image and hdu.size), None)
+        if found is None:
+            raise LosvdError("the file has neither a map nor a table; give a velocity field")
+        table = Table.read(found, unit_parse_strict="silent").copy()
+        table.meta = {"object": hdus[0].header.get("OBJECT", "")}
+    table.rename_columns(table.colnames, [name.lower() for name in table.colnames])
+    return table
+
+
+def _name_by_position(table: Table) -> None:
+    if len(table.columns) not in (3, 4):
+        raise LosvdError(
+            f"there are {len(table.columns)} unnamed columns; add a header that names x, y, v "
+            "and v_err"
+        )
+    table.rename_columns(table.colnames, ["x", "y", "v", "v_err"][: len(table.columns)])
+
+
+def _move_units_from_names(table: Table) -> None:
+    for name in table.colnames:
+        if (parts := _UNIT_ENDING.fullmatch(name)) and parts[1] not in table.colnames:
+            table[name].unit = "km/s" if parts[2].startswith("km") else parts[2]
+            table.rename_column(name, parts[1])

@@ -1,0 +1,38 @@
+// Disk-plane arcsec along the receding axis (column 1) and the axis at pa + 90 (column 2).
+matrix deproject(vector x, vector y, vector centre, real pa, real axis_ratio) {
+  real angle = pa * pi() / 180;
+  vector[rows(x)] east = centre[1] - x;
+  vector[rows(x)] north = y - centre[2];
+  return append_col(east * sin(angle) + north * cos(angle),
+                    (east * cos(angle) - north * sin(angle)) / axis_ratio);
+}
+
+// The terms of a curve through the origin, averaged over each point's beam. The curve is a rising
+// shape, 1 at `radius`, times a power series: an arctangent, or a line if `turnover` is 0.
+// Direction 1 is rotation and 2 is radial motion.
+matrix curve_terms(array[] vector beam_x, array[] vector beam_y, vector centre, real pa,
+                   real axis_ratio, real radius, real turnover, int terms, int direction) {
+  int N = rows(beam_x[1]);
+  matrix[N, terms] total = rep_matrix(0, N, terms);
+  for (k in 1 : size(beam_x)) {
+    matrix[N, 2] plane = deproject(beam_x[k], beam_y[k], centre, pa, axis_ratio);
+    vector[N] r = sqrt(rows_dot_self(plane) + 1e-24);
+    vector[N] term = plane[ : , direction] / radius;
+    if (turnover > 0) {
+      term = plane[ : , direction] ./ r .* atan(r / turnover) / atan(radius / turnover);
+    }
+    for (power in 1 : terms) {
+      total[ : , power] += term;
+      term = term .* r / radius;
+    }
+  }
+  return total / size(beam_x);
+}
+
+// The log likelihood of data, the last column, that are linear in the other columns with unit
+// normal coefficients, which are integrated out. All columns are whitened by the noise.
+real regression_log_likelihood(matrix whitened) {
+  int C = cols(whitened);
+  vector[C] pivots = diagonal(cholesky_decompose(add_diag(crossprod(whitened), 1)));
+  return -0.5 * (square(pivots[C]) - 1) - sum(log(pivots[1 : C - 1]));
+}

@@ -1,0 +1,104 @@
+"""Simulated disks for the tests and benchmarks, sharing no code with the fit.
+
+Gas moves in three dimensions and is viewed along an axis; correlated residuals are sums of
+random plane waves; seeing is a convolution of fine images.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from losvd import VelocityField
+
+FIELD_RADIUS = 15.0
+WAVES = 600
+
+
+@dataclass(frozen=True)
+class MockDisk:
+    """A disk whose near side is towards `pa` - 90, or `pa` + 90 if `flipped`.
+
+    Its curve is `speed` tanh(r / `rise`) (1 + `slope` r / 15), which neither model can match
+    exactly. Residuals have the deviation `amplitude` and the correlation length `length`, in the
+    disk's plane or, if `round_on_sky`, on the sky.
+    """
+
+    pa: float = 130.0
+    inclination: float = 50.0
+    x0: float = 0.4
+    y0: float = -0.7
+    v_sys: float = 0.0
+    speed: float = 200.0
+    rise: float = 4.0
+    slope: float = 0.0
+    outflow: Callable = np.zeros_like
+    flipped: bool = False
+    amplitude: float = 0.0
+    length: float = 3.0
+    round_on_sky: bool = False
+    seed: int = 0
+
+    @cached_property
+    def _axes(self):
+        """The disk's two axes as columns of (west, north, away from us)."""
+        tilt = -self.inclination if self.flipped else self.inclination
+        turn = Rotation.from_euler("xz", [tilt, self.pa + 90], degrees=True)
+        return turn.as_matrix()[:, :2]
+
+    def v_rot(self, radius):
+        return self.speed * np.tanh(radius / self.rise) * (1 + self.slope * radius / FIELD_RADIUS)
+
+    def v_sini(self, radius):
+        """Of the smooth disk alone."""
+        return self.v_rot(radius) * np.sin(np.radians(self.inclination))
+
+    def ring_v_sini(self, radius):
+        """Of the whole noise-free field, residuals included."""
+        angle = np.linspace(0, 2 * np.pi, 100, endpoint=False)
+        circle = self._axes[:2] @ [np.cos(angle), np.sin(angle)]
+        rings = [self.velocity(self.x0 + r * circle[0], self.y0 + r * circle[1]) for r in radius]
+        return 2 * np.mean(rings * np.cos(angle), axis=1)
+
+    def velocity(self, x, y):
+        """Return the noise-free velocities at 1-D sky positions."""
+        sky = np.array([x - self.x0, y - self.y0])
+        a, b = np.linalg.solve(self._axes[:2], sky)
+        radius = np.hypot(a, b) + 1e-12
+        spin = -1 if self.flipped else 1
+        motion = spin * self.v_rot(radius) * np.array([-b, a]) + self.outflow(radius) * [a, b]
+        velocity = self.v_sys + self._axes[2] @ motion / radius
+        if self.amplitude:
+            rng = np.random.default_rng([self.seed, 1])
+            where = sky if self.round_on_sky else np.array([a, b])
+            phase = rng.normal(size=(WAVES, 2)) / self.length @ where
+            waves = np.cos(phase + rng.uniform(0, 2 * np.pi, (WAVES, 1)))
+            velocity += self.amplitude * np.sqrt(2 / WAVES) * waves.sum(axis=0)
+        return velocity
+
+    def observe(self, count=150, noise=4.0, **attributes):
+        """Return a sunflower of `count` fibres, with errors that grow outwards."""
+        rng = np.random.default_rng([self.seed, 2])
+        rank = np.arange(count) + 0.5
+        radius, angle = FIELD_RADIUS * np.sqrt(rank / count), 2.39996323 * rank
+        x, y = radius * np.cos(angle), radius * np.sin(angle)
+        error = noise * (0.6 + 0.8 * radius / FIELD_RADIUS)
+        return VelocityField(x, y, self.velocity(x, y) + rng.normal(0, error), error, **attributes)
+
+    def image(self, psf_fwhm, scale_length, noise=2.0):
+        """Return a map of 1 arcsec pixels of an exponential disk, seen through a Gaussian PSF."""
+        fine = 0.1
+        x, y = np.meshgrid(*[np.arange(-200, 201) * fine] * 2)
+        plane = np.linalg.solve(self._axes[:2], [x.ravel() - self.x0, y.ravel() - self.y0])
+        light = np.exp(-np.hypot(*plane) / scale_length).reshape(x.shape)
+        moment = light * self.velocity(x.ravel(), y.ravel()).reshape(x.shape)
+        light, moment = (
+            ndimage.gaussian_filter(image, psf_fwhm / np.sqrt(8 * np.log(2)) / fine)
+            for image in (light, moment)
+        )
+        pixels = np.s_[100:301:10, 100:301:10]
+        v = np.random.default_rng([self.seed, 2]).normal((moment / light)[pixels], noise)
+        return VelocityField(x[pixels], y[pixels], v, noise, light[pixels], psf_fwhm=psf_fwhm)
