@@ -31,6 +31,10 @@ from .rotation.results import RotationCurve as RotationCurve
 from .sampling.draws import Chain as Chain
 from .sampling.draws import Draws as Draws
 from .settings import Settings as Settings
+from .simulation.galaxies import simulate_cube as simulate_cube
+from .simulation.galaxies import simulate_spectra as simulate_spectra
+from .simulation.observing import Spectrograph as Spectrograph
+from .simulation.truth import Simulation as Simulation
 from .spectra import Derived as Derived
 from .spectra import Footprint as Footprint
 from .spectra import Spaxels as Spaxels

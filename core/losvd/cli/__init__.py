@@ -4,16 +4,32 @@ Commands import what they need when they run, so that `--help` answers at once.
 """
 
 import logging
+from importlib.metadata import entry_points
 from typing import Any
 
 import click
 
-from losvd.cli import housekeeping, rotcurve, run, show
+from losvd.cli import housekeeping, rotcurve, run, show, simulate
 from losvd.errors import LosvdError, describe
+
+_COMMAND_GROUP = "losvd.commands"
 
 
 class _Commands(click.Group):
-    """Reports a problem that the user can mend as one line, without a traceback."""
+    """Adds other packages' commands, and reports what users can mend without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *entry_points(group=_COMMAND_GROUP).names})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        for point in entry_points(group=_COMMAND_GROUP, name=cmd_name):
+            try:
+                return point.load()
+            except Exception as error:
+                click.echo(f"Not loaded: command {point.value}: {describe(error)}", err=True)
+        return None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -46,5 +62,6 @@ main.add_command(run.run)
 main.add_command(show.show)
 main.add_command(show.export)
 main.add_command(rotcurve.rotcurve)
+main.add_command(simulate.simulate)
 main.add_command(housekeeping.plugins)
 main.add_command(housekeeping.install_stan)

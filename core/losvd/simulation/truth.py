@@ -1,0 +1,71 @@
+"""Simulated spectra together with their truth, and the FITS file that holds both."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+from astropy.table import Table
+
+from losvd.arrays import Floats
+from losvd.errors import LosvdError
+from losvd.spectra import Spectra
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """N simulated spectra.
+
+    Attributes:
+        spectra: ready for `losvd.fit`.
+        velocity: (V,) km/s, finely spaced.
+        losvd: (N, V) the truth; rows sum to 1.
+    """
+
+    spectra: Spectra
+    velocity: Floats
+    losvd: Floats
+
+    @property
+    def truth(self) -> Table:
+        """The true mean and dispersion of each spectrum, in km/s."""
+        mean = self.losvd @ self.velocity
+        std = np.sqrt(self.losvd @ self.velocity**2 - mean**2)
+        return Table({"mean": mean, "std": std}, units={"mean": "km/s", "std": "km/s"})
+
+    def losvd_on(self, velocity: Floats) -> Floats:
+        """Return the (N, V) truth on another grid, normalised as a fit's LOSVDs are."""
+        sampled = np.array([np.interp(velocity, self.velocity, row, 0, 0) for row in self.losvd])
+        return sampled / sampled.sum(axis=1, keepdims=True)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a FITS file that `losvd run` reads without options."""
+        if Path(path).exists():
+            raise LosvdError(f"{path} exists; remove it or choose another name")
+        spectra, footprint = self.spectra, self.spectra.footprint
+        header = fits.Header() if footprint is None else fits.Header.fromstring(footprint.wcs)
+        header.remove("WCSAXES", ignore_missing=True)
+        axis = 1 if footprint is None else 3
+        header.update(_linear_axis(axis, spectra.wavelengths.values, "AWAV", "Angstrom"))
+        header.update(OBJECT=spectra.name, REDSHIFT=spectra.redshift)
+
+        def arranged(rows: Floats) -> Floats:
+            return rows if footprint is None else rows.T.reshape(-1, *footprint.index.shape)
+
+        truth_axis = fits.Header(_linear_axis(1, self.velocity, "VELOCITY", "km/s"))
+        hdus = [
+            fits.PrimaryHDU(arranged(np.asarray(spectra.flux)), header),
+            fits.ImageHDU(arranged(np.asarray(spectra.error)), name="SIGMA"),
+            fits.ImageHDU(np.full(len(spectra.wavelengths), spectra.fwhm), name="FWHM"),
+            fits.BinTableHDU(self.truth, name="TRUTH"),
+            fits.ImageHDU(self.losvd.astype(np.float32), truth_axis, name="TRUE_LOSVD"),
+        ]
+        fits.HDUList(hdus).writeto(path)
+
+
+def _linear_axis(axis: int, values: Floats, kind: str, unit: str) -> dict[str, float | str]:
+    cards = {"CTYPE": kind, "CUNIT": unit, "CRPIX": 1, "CRVAL": values[0]}
+    return {
+        f"{key}{axis}": value for key, value in (cards | {"CDELT": values[1] - values[0]}).items()
+    }

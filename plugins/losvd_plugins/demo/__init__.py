@@ -1,0 +1,24 @@
+"""`losvd demo`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="losvd-demo",
+    show_default=True,
+)
+def demo(output: Path) -> None:
+    """Fit real spectra, a simulated cube and its rotation curve."""
+    from .tour import counter_rotating_cube, real_spectra, rotation_curve
+
+    output.mkdir(parents=True, exist_ok=True)
+    for step in (real_spectra, counter_rotating_cube, rotation_curve):
+        click.secho(f"\n{step.__doc__}", bold=True)
+        step(output)
+    click.echo(f"\nThe results files and figures are in {output}")

@@ -1,0 +1,57 @@
+"""The steps of the demo. Each one's docstring is its heading."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+import losvd
+from losvd.cli.show import print_results
+
+CREDIT = "SDSS-IV MaNGA (Bundy et al. 2015; Westfall et al. 2019), as distributed in sdss-mangadap"
+
+
+def manga_spectra() -> tuple[losvd.Spectra, list[str]]:
+    """Return the embedded spectra, made by `scripts/embed_data.py`, and their plate-IFU names."""
+    with np.load(Path(__file__).with_name("manga_spectra.npz")) as file:
+        wavelength, weight = file["wavelength"], file["inverse_variance"]
+        # The stored resolving power leaves out the pixel's own width, which adds in quadrature.
+        pixel_fwhm = np.gradient(wavelength) * np.sqrt(8 * np.log(2) / 12)
+        spectra = losvd.Spectra(
+            losvd.Wavelengths(wavelength, "vacuum"),
+            file["flux"],
+            np.where(weight > 0, weight, np.nan) ** -0.5,
+            fwhm=np.hypot(wavelength / file["resolving_power"], pixel_fwhm),
+            redshift=file["redshift"],
+            name="MaNGA galaxy centres",
+            credit=CREDIT,
+        )
+        return spectra, file["plateifu"].tolist()
+
+
+def real_spectra(folder: Path) -> None:
+    """1. The centres of five galaxies, observed by SDSS-IV MaNGA"""
+    spectra, names = manga_spectra()
+    fit = losvd.fit(spectra, folder / "manga.h5")
+    print_results(fit)
+    for number, name in enumerate(names):
+        losvd.plot_bin(fit, number).savefig(folder / f"manga-{name}.png")
+
+
+def counter_rotating_cube(folder: Path) -> None:
+    """2. A simulated cube of two disks that turn in opposite directions"""
+    simulation = losvd.simulate_cube(24, counter_rotating=0.35, sigma=55, snr=45)
+    fit = losvd.fit(simulation.spectra, folder / "counter-rotating.h5")
+    click.echo(fit.summary())
+    losvd.plot_maps(fit).savefig(folder / "counter-rotating-maps.png")
+    widest = int(np.nanargmax(np.where(fit.flagged("two_peaks"), fit.table["std"], 0)))
+    losvd.plot_bin(fit, widest).savefig(folder / "counter-rotating-bin.png")
+
+
+def rotation_curve(folder: Path) -> None:
+    """3. A simulated single disk, from its cube to its rotation curve"""
+    fit = losvd.fit(losvd.simulate_cube(24, snr=22).spectra, folder / "disk.h5", snr=25)
+    curve = losvd.rotcurve(fit, output=folder / "rotation-curve.h5")
+    click.echo(curve.summary())
+    click.echo("The truth: position angle 30, inclination 60, v_rot 169 km/s at 10 arcsec.")
+    losvd.plot_rotation_curve(curve).savefig(folder / "rotation-curve.png")
