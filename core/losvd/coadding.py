@@ -5,7 +5,7 @@ import numpy as np
 from losvd.arrays import Floats, Ints
 from losvd.errors import LosvdError
 from losvd.noise import Levels, blocks, estimate_noise, read_block, row_medians
-from losvd.spectra import Spectra
+from losvd.spectra import Derived, Spectra
 
 # With less of its light than this, a pixel no longer stands for its bin.
 _LEAST_SHARE = 0.25
@@ -75,16 +75,15 @@ def coadd(spectra: Spectra, pixels: slice, groups: Groups, noise: Floats) -> tup
 def mean_resolution(spectra: Spectra, pixels: slice, groups: Groups) -> Floats:
     """Return the (B, P) FWHM: the light-weighted root mean square of the members'.
 
-    Gaps are interpolated. A bin with no valid value at all is NaN.
+    Gaps are interpolated; beyond the first and last valid values it is NaN.
     """
     width = len(spectra.wavelengths[pixels])
     shape = (groups.sizes.size, width)
-    source = np.asarray(spectra.fwhm) if np.shape(spectra.fwhm) == () else spectra.fwhm
-    assert source is not None and not isinstance(source, float)
+    source = spectra.fwhm if isinstance(spectra.fwhm, Derived) else np.asarray(spectra.fwhm)
     if len(source.shape) < 2:
-        shared = np.array(np.broadcast_to(source[...], len(spectra.wavelengths))[pixels], float)
+        shared = np.array(np.broadcast_to(source[...], len(spectra.wavelengths)), dtype=float)
         _fill_gaps(shared)
-        return np.broadcast_to(shared, shape)
+        return np.broadcast_to(shared[pixels], shape)
 
     mean = np.empty(shape)
     for part in blocks(width, len(spectra)):
@@ -115,4 +114,5 @@ def _within(spectra: Spectra, pixels: slice, part: slice) -> slice:
 
 def _fill_gaps(fwhm: Floats) -> None:
     known = np.flatnonzero(np.isfinite(fwhm) & (fwhm > 0))
-    fwhm[:] = np.interp(np.arange(fwhm.size), known, fwhm[known]) if known.size else np.nan
+    pixels = np.arange(fwhm.size)
+    fwhm[:] = np.interp(pixels, known, fwhm[known], np.nan, np.nan) if known.size else np.nan

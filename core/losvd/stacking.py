@@ -69,13 +69,15 @@ def bin_spectra(
     if spectra.bins is not None:
         # Each of a bin's spaxels holds the same spectrum, with the same noise.
         flux, error = flux * groups.sizes[:, None], error * groups.sizes[:, None]
-    fwhm = _drop_unresolved(mean_resolution(spectra, pixels, summed), flux, error)
+    wavelengths = spectra.wavelengths[pixels]
+    fwhm = mean_resolution(spectra, pixels, summed)
+    fwhm = _drop_unresolved(fwhm, flux, error, wavelengths.values)
     x, y = (
         np.full(len(flux), np.nan) if position is None else groups.mean(position)
         for position in (spectra.x, spectra.y)
     )
     return BinnedSpectra(
-        wavelengths=spectra.wavelengths[pixels],
+        wavelengths=wavelengths,
         flux=flux,
         error=error,
         fwhm=fwhm,
@@ -167,15 +169,20 @@ def _one_per_bin(labels: Ints, levels: Levels) -> Groups:
     return Groups(chosen, levels)
 
 
-def _drop_unresolved(fwhm: Floats, flux: Floats, error: Floats) -> Floats:
-    """Blank the bins whose resolution is unknown, and return a FWHM that is finite throughout."""
+def _drop_unresolved(fwhm: Floats, flux: Floats, error: Floats, wavelength: Floats) -> Floats:
+    """Blank the pixels whose resolution is unknown, and return a FWHM that is finite throughout."""
+    has_data = ~np.isnan(flux)
     # Surveys store arbitrary widths for spectra without data.
-    unknown = np.isnan(fwhm[:, 0]) | np.isnan(flux).all(axis=1)
-    if unknown.all():
-        raise LosvdError("the resolution is not positive anywhere in the window; give --fwhm")
+    unknown = np.isnan(fwhm) | ~has_data.any(axis=1, keepdims=True)
     if not unknown.any():
         return fwhm
-    if lost := np.count_nonzero(np.isfinite(flux[unknown]).any(axis=1)):
-        log.warning("%d bins have no valid resolution and cannot be fitted; give --fwhm.", lost)
+    uncovered = wavelength[unknown.all(axis=0) & has_data.any(axis=0)]
+    if uncovered.size or unknown.all():
+        where = f" at {uncovered[0]:.0f} A (observed)" if uncovered.size else ""
+        raise LosvdError(
+            f"the resolution is unknown{where}; give a --fwhm that covers the window, or narrow it"
+        )
+    if lost := np.count_nonzero((unknown & has_data).any(axis=1)):
+        log.warning("Pixels of unknown resolution are masked in %d bins.", lost)
     flux[unknown] = error[unknown] = np.nan
-    return np.where(unknown[:, None], fwhm[~unknown].mean(axis=0), fwhm)
+    return np.where(unknown, np.median(fwhm[~unknown]), fwhm)

@@ -11,4 +11,5 @@ from losvd.fitsio.files import header_number as header_number
 from losvd.fitsio.files import open_fits as open_fits
 from losvd.fitsio.files import peek as peek
 from losvd.fitsio.files import peek_primary as peek_primary
+from losvd.fitsio.sky import grid_footprint as grid_footprint
 from losvd.fitsio.sky import read_footprint as read_footprint

@@ -46,5 +46,7 @@ def cube_spectra(wavelengths: Wavelengths, flux: Any, footprint: Footprint, **re
 
     `rest` are further attributes of `Spectra`; pass cubes among them through `as_rows`.
     """
+    if flux.ndim != 3:
+        raise LosvdError(f"the flux has shape {flux.shape}, which is not a cube's; check --reader")
     x, y = footprint.x.ravel(), footprint.y.ravel()
     return Spectra(wavelengths, as_rows(flux), x=x, y=y, footprint=footprint, **rest)

@@ -6,6 +6,7 @@ import numpy as np
 from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
+from losvd.arrays import Floats
 from losvd.errors import LosvdError, describe
 from losvd.spectra import Footprint
 
@@ -20,6 +21,24 @@ _CELESTIAL_KEYWORDS = [
 ]
 
 
+def grid_footprint(x: Floats, y: Floats) -> Footprint | None:
+    """Return the north-up square grid that (N,) positions in arcsec lie on, if there is one."""
+    gaps = np.concatenate([np.diff(np.sort(x)), np.diff(np.sort(y))])
+    gaps = gaps[gaps > 1e-3]
+    if not gaps.size or not np.isfinite(x + y).all():
+        return None
+    step = np.median(gaps)
+    exact = np.array([y - y.min(), x - x.min()]) / step
+    row, column = nearest = np.round(exact).astype(int)
+    shape = (row.max() + 1, column.max() + 1)
+    if np.abs(exact - nearest).max() > 0.05 or np.unique(nearest, axis=1).shape[1] < x.size:
+        return None
+    index = np.full(shape, -1)
+    index[row, column] = np.arange(x.size)
+    rows, columns = np.indices(shape)
+    return Footprint(index, x.min() + step * columns, y.min() + step * rows)
+
+
 def read_footprint(header: fits.Header, centre: tuple[float, float] | None = None) -> Footprint:
     """Return the grid of FITS axes 1 and 2, whose pixels hold spectra 0, 1, ... row by row.
 
@@ -32,6 +51,8 @@ def read_footprint(header: fits.Header, centre: tuple[float, float] | None = Non
     from astropy.coordinates import SkyCoord
     from astropy.wcs import WCS
 
+    if "NAXIS2" not in header:
+        raise LosvdError("the data have no spatial axes; check --reader")
     ny, nx = header["NAXIS2"], header["NAXIS1"]
     # The spectral axis is left out, so that its many non-standard spellings do no harm.
     cards = fits.Header({key: header[key] for key in _CELESTIAL_KEYWORDS if key in header})

@@ -13,6 +13,7 @@ from astropy.units import Unit
 
 from losvd.errors import LosvdError, describe
 from losvd.textfiles import cells
+from losvd.textfiles.columns import numbers
 from losvd.units import angstroms_per
 
 _COMMENT = re.compile(r"\s*\"?(?:#(?!N/A)|%|!|//)+")
@@ -57,8 +58,7 @@ def _read_ecsv(lines: list[str]) -> Table:
     table = Table.read(lines, format="ascii.ecsv")
     for name in table.colnames:
         if table[name].dtype.kind in "iuf":
-            values = np.ma.filled(np.ma.asarray(table[name].data, dtype=float), np.nan)
-            table[name] = Column(values, unit=table[name].unit)
+            table[name] = Column(numbers(table[name]), unit=table[name].unit)
     table.rename_columns(table.colnames, [name.lower() for name in table.colnames])
     settings = {str(key).lower(): value for key, value in table.meta.items()}
     table.meta = settings | {"header": True, "commented_header": False}

@@ -7,4 +7,9 @@ LOSVD_API = 1
 
 @hookimpl
 def losvd_binnings() -> list[type[Binning]]:
-    return []
+    from .adaptive import Power, Voronoi
+    from .apertures import Apertures
+    from .binmap import BinMap
+    from .unbinned import Unbinned
+
+    return [Voronoi, Power, Unbinned, Apertures, BinMap]

@@ -1,0 +1,122 @@
+"""Binnings that grow each bin until it reaches a target S/N."""
+
+import contextlib
+import io
+import logging
+import warnings
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from losvd import Binning, LosvdError, Spaxels
+from losvd.arrays import Ints
+
+log = logging.getLogger(__name__)
+
+# The time that vorbin takes grows about as the square of the number of spaxels.
+_MOST_FOR_VORONOI = 20_000
+# Both libraries accept a bin that reaches about this share of the target.
+_NEAR_ENOUGH = 0.8
+
+
+def summed_snr(spaxels: Spaxels, members: Any) -> float:
+    """Return the S/N of the sum of some spaxels, with their covariance."""
+    noise = np.sqrt(np.sum(spaxels.noise[members] ** 2))
+    if spaxels.noise_inflation is not None:
+        noise *= spaxels.noise_inflation(np.size(members))
+    return float(np.sum(spaxels.signal[members]) / noise)
+
+
+def _spacing(spaxels: Spaxels) -> float:
+    """Return the side of a pixel or, for fibres, of the area that each has to itself."""
+    if spaxels.footprint is not None:
+        return spaxels.footprint.pixel_size
+    width, height = np.ptp(spaxels.x), np.ptp(spaxels.y)
+    return float(max(np.sqrt(width * height / len(spaxels)), max(width, height) / len(spaxels)))
+
+
+class Adaptive(Binning):
+    """Settles the fields that the tessellation libraries refuse, and checks what they return."""
+
+    @abstractmethod
+    def tessellate(self, spaxels: Spaxels, target_snr: float) -> Ints:
+        """Return the (M,) labels of a field that needs binning and has enough light for it."""
+
+    def assign(self, spaxels: Spaxels, target_snr: float) -> Ints:
+        everything = np.arange(len(spaxels))
+        if np.min(spaxels.signal / spaxels.noise) >= target_snr:
+            log.info("Every spaxel is above S/N %g, so each is its own bin.", target_snr)
+            return everything
+        total = summed_snr(spaxels, everything)
+        if total < _NEAR_ENOUGH * target_snr:
+            raise LosvdError(
+                f"all {len(spaxels)} spaxels together reach only S/N {total:.1f}, under the target "
+                f"of {target_snr:g}; lower --snr, or choose other spaxels with --min-snr"
+            )
+
+        labels: Ints = np.zeros_like(everything)
+        failure = None
+        try:
+            with warnings.catch_warnings(record=True), contextlib.redirect_stdout(io.StringIO()):
+                warnings.simplefilter("ignore")
+                labels = self.tessellate(spaxels, target_snr)
+        except (ValueError, IndexError, RuntimeError) as error:
+            # This is how both libraries end when they cannot complete a single bin.
+            failure = error
+        if np.ptp(labels) > 0:
+            return labels
+        if total >= np.sqrt(2) * target_snr:
+            raise LosvdError(
+                f"could not divide {len(spaxels)} spaxels of total S/N {total:.0f} into bins of "
+                f"{target_snr:g}; change --snr or --min-snr, or try another --binning"
+            ) from failure
+        log.warning(
+            "The whole field reaches only S/N %.0f, enough for one bin; lower --snr for more.",
+            total,
+        )
+        return labels
+
+
+class Voronoi(Adaptive):
+    """Voronoi bins of equal S/N, by vorbin (Cappellari & Copin 2003)."""
+
+    name = "voronoi"
+    priority = 1
+
+    def is_default_for(self, spaxels: Spaxels) -> bool:
+        # It joins only spaxels that are one pixel apart, so it needs a grid.
+        return spaxels.footprint is not None and len(spaxels) <= _MOST_FOR_VORONOI
+
+    def tessellate(self, spaxels: Spaxels, target_snr: float) -> Ints:
+        from vorbin.voronoi_2d_binning import voronoi_2d_binning
+
+        return voronoi_2d_binning(
+            spaxels.x,
+            spaxels.y,
+            spaxels.signal,
+            spaxels.noise,
+            target_snr,
+            pixelsize=_spacing(spaxels),
+            sn_func=lambda members, *_: summed_snr(spaxels, members),
+            plot=False,
+        )[0]
+
+
+class Power(Adaptive):
+    """Convex bins of equal S/N, by powerbin (Cappellari 2025); quick on large fields."""
+
+    name = "powerbin"
+
+    def is_default_for(self, spaxels: Spaxels) -> bool:
+        return True
+
+    def tessellate(self, spaxels: Spaxels, target_snr: float) -> Ints:
+        from powerbin import PowerBin
+
+        def capacity(members: Any) -> float:
+            return max(summed_snr(spaxels, members), 1e-3) ** 2
+
+        positions = np.column_stack([spaxels.x, spaxels.y])
+        target = float(target_snr) ** 2
+        return PowerBin(positions, capacity, target, _spacing(spaxels), verbose=0).bin_num

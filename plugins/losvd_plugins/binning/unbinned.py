@@ -1,0 +1,16 @@
+"""No binning."""
+
+import numpy as np
+
+from losvd import Binning, Spaxels
+from losvd.arrays import Ints
+
+
+class Unbinned(Binning):
+    """Every spaxel above the S/N floor is its own bin."""
+
+    name = "none"
+    combines = False
+
+    def assign(self, spaxels: Spaxels, target_snr: float) -> Ints:
+        return np.arange(len(spaxels))

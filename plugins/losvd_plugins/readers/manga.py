@@ -1,0 +1,93 @@
+"""SDSS-IV MaNGA cubes and row-stacked spectra."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+
+from losvd import Derived, Reader, Spectra, Wavelengths
+from losvd.arrays import FWHM_PER_SIGMA
+from losvd.fitsio import (
+    as_rows,
+    cube_spectra,
+    extension,
+    header_number,
+    open_fits,
+    peek,
+    peek_primary,
+    read_footprint,
+    to_sigma,
+)
+
+from .covariance import LogarithmicInflation
+from .rows import Rows
+
+_CREDIT = "SDSS-IV MaNGA"
+_BAD_IN_CUBE = 1 << 3 | 1 << 10  # FORESTAR, DONOTUSE
+_BAD_IN_ROWS = 1 << 13 | 1 << 16 | 1 << 30  # dead fibre, cosmic ray, 3DREJECT
+_LOG_GRID = (4563, 3621.596)  # pixels, first wavelength
+
+
+class Manga(Reader):
+    """A MaNGA LOGCUBE, LINCUBE or RSS file, DR13 to DR17."""
+
+    name = "manga"
+
+    def recognises(self, path: Path) -> bool:
+        header = peek_primary(path)
+        if header.get("INSTRUME") == "MaNGA":
+            return "DAPFRMT" not in header
+        return _is_extract(path)
+
+    def read(self, path: Path) -> Spectra:
+        if _is_extract(path):
+            spectra = Rows().read(path)
+            vacuum = Wavelengths(spectra.wavelengths.values, "vacuum")
+            return replace(spectra, wavelengths=vacuum, credit=_CREDIT)
+        with open_fits(path) as hdus:
+            primary, flux = hdus[0].header, extension(hdus, "FLUX")
+            wavelengths = Wavelengths(extension(hdus, "WAVE").data, "vacuum")
+            is_cube = flux.data.ndim == 3
+            arrange = as_rows if is_cube else np.asarray
+            ivar, mask = (arrange(extension(hdus, name).data) for name in ("IVAR", "MASK"))
+            shared: dict[str, Any] = {
+                "error": to_sigma(ivar, "ivar", mask, _BAD_IN_CUBE if is_cube else _BAD_IN_ROWS),
+                "fwhm": _resolution(hdus, wavelengths, arrange),
+                "psf_fwhm": header_number(primary, "GFWHM"),
+                "name": str(primary.get("PLATEIFU", "")),
+                "credit": _CREDIT,
+            }
+            if not is_cube:
+                # Refraction moves the fibres with wavelength. XPOS grows to the west.
+                green = np.searchsorted(wavelengths.values, 5000).clip(max=len(wavelengths) - 1)
+                x, y = (extension(hdus, name).data[:, green] for name in ("XPOS", "YPOS"))
+                return Spectra(wavelengths, flux.data, x=x, y=y, **shared)
+            ra, dec = header_number(primary, "OBJRA"), header_number(primary, "OBJDEC")
+            footprint = read_footprint(
+                flux.header, None if ra is None or dec is None else (ra, dec)
+            )
+            inflation = LogarithmicInflation(1.62, largest=100)
+            return cube_spectra(
+                wavelengths, flux.data, footprint, noise_inflation=inflation, **shared
+            )
+
+
+def _resolution(hdus: fits.HDUList, wavelengths: Wavelengths, arrange: Any) -> Any:
+    """Return the post-pixel FWHM: of each spectrum from DR15 on, and the bundle's before."""
+    hdu = extension(hdus, "LSFPOST", "DISP", "SPECRES")
+    if hdu.name == "SPECRES":
+        return Derived(np.divide, wavelengths.values, hdu.data)
+    return Derived(partial(np.multiply, FWHM_PER_SIGMA), arrange(hdu.data))
+
+
+def _is_extract(path: Path) -> bool:
+    """Say whether these spectra were cut from LOGCUBEs: unlabelled, but on their grid."""
+    pixels, start = _LOG_GRID
+    if "INSTRUME" in peek_primary(path) or peek(path).get("WAVE", {}).get("NAXIS1") != pixels:
+        return False
+    with open_fits(path) as hdus:
+        is_rows = "FLUX" in hdus and len(hdus["FLUX"].shape) < 3
+        return is_rows and bool(abs(np.ravel(hdus["WAVE"].data)[0] - start) < 0.01)
