@@ -16,6 +16,8 @@ from .library import Library as Library
 from .model.likelihood import Likelihood as Likelihood
 from .pipeline.run import fit as fit
 from .pipeline.run import fit_arrays as fit_arrays
+from .plotting.maps import plot_maps as plot_maps
+from .plotting.one_bin import plot_bin as plot_bin
 from .registry import Registry as Registry
 from .results import Fit as Fit
 from .results import PixelStatus as PixelStatus

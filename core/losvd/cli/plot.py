@@ -1,0 +1,102 @@
+"""`losvd plot`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from losvd.cli.options import FILE
+from losvd.errors import LosvdError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from losvd.results import Fit
+
+_FORMATS = (".png", ".pdf", ".svg")
+
+
+@click.command()
+@click.argument("results", type=FILE)
+@click.option("-o", "--output", type=FILE, help="A .png, .pdf or .svg.  [default: after RESULTS]")
+@click.option("--bin", "number", type=int, metavar="N", help="This bin's fit and LOSVD.")
+@click.option("--maps", metavar="v,sigma,...", help="These columns of the table, or flags.")
+@click.option("--binning", is_flag=True, help="The bins, their numbers and their S/N.")
+@click.option("--slit", is_flag=True, help="LOSVDs along a line, against position.")
+@click.option("--pa", type=float, metavar="DEG", help="Of the slit.  [default: the major axis]")
+@click.option("--centre", type=(float, float), metavar="X Y", help="Of the slit, in arcsec.")
+@click.option("--chains", is_flag=True, help="Traces of a --bin or of a rotation curve.")
+@click.option("--dpi", type=click.IntRange(30, 600), default=200, show_default=True)
+def plot(
+    results: Path,
+    output: Path | None,
+    number: int | None,
+    maps: str | None,
+    binning: bool,
+    slit: bool,
+    pa: float | None,
+    centre: tuple[float, float] | None,
+    chains: bool,
+    dpi: int,
+) -> None:
+    """Draw a results file: a cube's maps, a spectrum's fit, or a rotation curve."""
+    asked = {
+        "chains": chains,
+        "bin": number is not None and not chains,
+        "maps": maps is not None,
+        "binning": binning,
+        "slit": slit or pa is not None or centre is not None,
+    }
+    kind, *others = [name for name, wanted in asked.items() if wanted] or [""]
+    if others:
+        raise LosvdError(f"--{kind} and --{others[0]} are different figures; ask for one at a time")
+    if output is not None and output.suffix.lower() not in _FORMATS:
+        raise LosvdError(f"{output} names no figure format; end it in {', '.join(_FORMATS)}")
+
+    import matplotlib
+
+    from losvd import plotting
+    from losvd.exporting import load
+    from losvd.outputs import check_output
+    from losvd.results import Fit
+
+    result = load(results)
+    if not isinstance(result, Fit):
+        from losvd.rotation.figure import plot_rotation_curve
+
+        if kind not in ("", "chains") or number is not None:
+            raise LosvdError(f"{results} holds a rotation curve, which takes only --chains")
+        figure = plotting.plot_chains(result) if chains else plot_rotation_curve(result)
+    elif kind == "slit":
+        figure = plotting.plot_slit(result, pa, centre)
+    elif kind == "binning":
+        figure = plotting.plot_binning(result)
+    else:
+        kind, figure = _bins_figure(result, kind, number, maps)
+    output = output or Path("-".join(filter(None, [results.stem, kind])) + ".png")
+    check_output(output, result)
+    # Journals refuse the Type 3 fonts that matplotlib embeds otherwise.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(output, dpi=dpi, bbox_inches="tight")
+    click.echo(f"Wrote {output}")
+
+
+def _bins_figure(fit: Fit, kind: str, number: int | None, maps: str | None) -> tuple[str, Figure]:
+    """Return a name for the figure of one bin or of them all, and the figure."""
+    from losvd import plotting
+    from losvd.onsky.cells import has_positions
+
+    if number is None and maps is None and fit.fitted.sum() == 1:
+        number = int(fit.fitted.argmax())
+    if kind == "chains":
+        if number is None:
+            raise LosvdError("each bin has chains of its own; choose one with --bin N")
+        return f"chains{number}", plotting.plot_chains(fit, number)
+    if number is not None:
+        return f"bin{number}", plotting.plot_bin(fit, number)
+    names = (maps or "").replace(",", " ").split()
+    if has_positions(fit):
+        return "maps", plotting.plot_maps(fit, names) if names else plotting.plot_maps(fit)
+    return "series", plotting.plot_series(fit, names) if names else plotting.plot_series(fit)

@@ -1,0 +1,1 @@
+"""Where a fit's bins lie on the sky: their outlines, their pixel grid and their symmetry."""

@@ -1,0 +1,26 @@
+"""Figures of a fit. `plot_*` fill a whole figure, and `draw_*` one pair of the caller's axes."""
+
+from losvd.plotting.chains import draw_ranks, draw_trace, plot_chains
+from losvd.plotting.maps import draw_binning, draw_flags, draw_map, plot_binning, plot_maps
+from losvd.plotting.one_bin import draw_losvd, draw_residuals, draw_spectrum, plot_bin
+from losvd.plotting.series import draw_series, plot_series
+from losvd.plotting.slit import draw_slit, plot_slit
+
+__all__ = [
+    "draw_binning",
+    "draw_flags",
+    "draw_losvd",
+    "draw_map",
+    "draw_ranks",
+    "draw_residuals",
+    "draw_series",
+    "draw_slit",
+    "draw_spectrum",
+    "draw_trace",
+    "plot_bin",
+    "plot_binning",
+    "plot_chains",
+    "plot_maps",
+    "plot_series",
+    "plot_slit",
+]

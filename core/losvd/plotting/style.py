@@ -1,0 +1,24 @@
+"""The look that all figures share. Its colours stay distinct under colour blindness."""
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREEN, PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+NO_RESULT = "#bdbdbd"
+KM_PER_S = "km s$^{-1}$"
+
+
+def figure_or_new(figure: Figure | None, width: float, height: float) -> Figure:
+    """Return the caller's figure, or a new one of this size in inches that pyplot does not own."""
+    return Figure(figsize=(width, height), layout="constrained") if figure is None else figure
+
+
+def set_heading(figure: Figure, *parts: str) -> None:
+    """Title the figure. Dollar signs in an object's name stay dollar signs."""
+    figure.suptitle(", ".join(filter(None, parts)), parse_math=False, usetex=False, wrap=False)
+
+
+def frame(axes: Axes) -> None:
+    """Put ticks inside all four sides, as journals do."""
+    axes.minorticks_on()
+    axes.tick_params(which="both", direction="in", top=True, right=True)
