@@ -7,6 +7,10 @@ LOSVD_API = 1
 
 @hookimpl
 def losvd_writers() -> list[type[Writer]]:
+    from .bayes_losvd import BayesLosvd
+    from .dynamite import Dynamite
     from .ecsv import Ecsv
+    from .fits import Fits
+    from .netcdf import Arviz
 
-    return [Ecsv]
+    return [Ecsv, Fits, Arviz, Dynamite, BayesLosvd]

@@ -4,6 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from losvd import Fit, Writer
+from losvd.outputs import check_output
+
+from .common import origin
 
 
 class Ecsv(Writer):
@@ -13,8 +16,8 @@ class Ecsv(Writer):
     suffix = ".ecsv"
 
     def write(self, result: Any, path: Path) -> None:
+        check_output(path, result)
         table = result.table.copy(copy_data=False)
         if isinstance(result, Fit):
-            kept = ("name", "data_credit", "template_credit", "prior", "versions")
-            table.meta.update({key: result.provenance[key] for key in kept})
+            table.meta.update(origin(result))
         table.write(path, format="ascii.ecsv", overwrite=True)

@@ -1,0 +1,179 @@
+"""Input files for DYNAMITE, the orbit-superposition code."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from astropy.table import Table
+from msgspec import Meta
+
+from losvd import Fit, LosvdError, Writer
+from losvd.arrays import FWHM_PER_SIGMA, Floats, Ints
+from losvd.errors import unknown_name
+from losvd.outputs import check_output
+from losvd.summaries.flags import MEANINGS, NO_FLAGS
+
+from .common import origin, require_fit
+from .histograms import ERROR_FLOOR, bin_integrals, histogram_errors
+
+log = logging.getLogger(__name__)
+
+Finite = Annotated[float, Meta(ge=-1e6, le=1e6)]
+_LOSVDS, _GAUSS_HERMITE = "bayes_losvd_kins.ecsv", "gauss_hermite_kins.ecsv"
+_APERTURE, _BINS, _KEY = "aperture.dat", "bins.dat", "bin_key.ecsv"
+_LEAST_MOMENT_ERROR = 1e-4
+
+
+@dataclass(frozen=True)
+class Dynamite(Writer):
+    """A folder with DYNAMITE's BayesLOSVD and GaussHermite tables, aperture and bins files.
+
+    Attributes:
+        pa: of the major axis in degrees, north through east; by default the velocity field's.
+        psf: the seeing's FWHM in arcsec; by default the input's.
+        x0, y0: the galaxy's centre in arcsec, as on the maps; by default the peak of the light.
+        v_sys: the km/s to subtract; by default the velocity field's centre of symmetry.
+        drop_flags: bins with any of these comma-separated flags are left out; or "none".
+        error_floor: the least error, as a share of the greatest in the same LOSVD.
+    """
+
+    name = "dynamite"
+
+    pa: Finite | None = None
+    psf: Annotated[float, Meta(gt=0, le=1e3)] | None = None
+    x0: Finite | None = None
+    y0: Finite | None = None
+    v_sys: Finite | None = None
+    drop_flags: str = "poor_fit"
+    error_floor: Annotated[float, Meta(ge=0, le=1)] = ERROR_FLOOR
+
+    def write(self, result: Any, path: Path) -> None:
+        from losvd.onsky.cells import bin_light
+        from losvd.onsky.symmetry import light_centre
+
+        from .square_grid import SquareGrid
+
+        fit = require_fit(result)
+        if path.is_file():
+            raise LosvdError(f"{path} is a file; give a folder for the output")
+        if (self.x0 is None) != (self.y0 is None):
+            raise LosvdError("give both dynamite.x0 and dynamite.y0, or neither")
+        stated = None if self.x0 is None else np.array([self.x0, self.y0])
+        grid = SquareGrid.of(fit, light_centre(fit) if stated is None else stated)
+        kept = self._kept_bins(fit)
+        frame = self._frame(fit, grid.centre)
+        meta = {
+            "PSF": {"sigma": [frame["psf_fwhm"] / FWHM_PER_SIGMA], "weight": [1.0]},
+            "losvd": origin(fit) | frame | {"flags": _flags(fit, kept)},
+        }
+        x, y = grid.positions(fit)[:, kept]
+        places = {"bin_flux": bin_light(fit)[kept], "xbin": x, "ybin": y}
+        key = fit.table["bin", "x", "y", "flags"]
+        key["binID_dynamite"] = 0
+        key["binID_dynamite"][kept] = np.arange(1, len(kept) + 1)
+        tables = {
+            _LOSVDS: self._losvd_table(fit, kept, places, frame["v_sys"]),
+            _GAUSS_HERMITE: _gauss_hermite_table(fit, kept, frame["v_sys"]),
+            _KEY: key,
+        }
+
+        path.mkdir(parents=True, exist_ok=True)
+        for name in (*tables, _APERTURE, _BINS):
+            check_output(path / name, fit)
+        for name, table in tables.items():
+            table.meta.update(meta)
+            table.write(path / name, format="ascii.ecsv", overwrite=True)
+        rows, columns = grid.bin.shape
+        (path / _APERTURE).write_text(
+            "#counter_rotation_boxed_aperturefile_version_2\n"
+            f"{grid.x[0] - grid.step / 2:.6f} {grid.y[0] - grid.step / 2:.6f}\n"
+            f"{columns * grid.step:.6f} {rows * grid.step:.6f}\n"
+            f"{90 - (frame['pa'] - grid.pa):.4f}\n"
+            f"{columns} {rows}\n"
+        )
+        numbers = (grid.renumbered(kept) + 1).ravel().astype(str)
+        lines = (" ".join(numbers[start : start + 10]) for start in range(0, len(numbers), 10))
+        (path / _BINS).write_text(
+            "\n".join(["#Counterrotation_binning_version_1", str(len(numbers)), *lines, ""])
+        )
+        _report_bins(fit, kept)
+
+    def _kept_bins(self, fit: Fit) -> Ints:
+        kept = fit.fitted
+        for flag in set(self.drop_flags.replace(",", " ").split()) - {"none"}:
+            if flag not in MEANINGS:
+                raise unknown_name("flag", flag, MEANINGS)
+            kept = kept & ~fit.flagged(flag)
+        if not kept.any():
+            raise LosvdError(
+                f"every fitted bin is flagged {self.drop_flags}; mend the fit, or keep them with "
+                "-O dynamite.drop_flags=none"
+            )
+        return np.flatnonzero(kept)
+
+    def _frame(self, fit: Fit, centre: Floats) -> dict[str, float]:
+        """Return the centre, position angle, systemic velocity and seeing, and say whence."""
+        from losvd.onsky.symmetry import kinematic_pa, systemic_velocity
+
+        psf = self.psf or fit.psf_fwhm
+        pa = kinematic_pa(fit, centre) if self.pa is None else self.pa
+        if not psf or pa is None:
+            unknown = {
+                "the input does not state its seeing, so give --psf FWHM": not psf,
+                "the velocities show no clear axis of rotation, so give --pa DEG": pa is None,
+            }
+            raise LosvdError("; ".join(remedy for remedy, needed in unknown.items() if needed))
+        v_sys = systemic_velocity(fit, centre) if self.v_sys is None else self.v_sys
+        for statement, given, source in (
+            (f"Centre: x = {centre[0]:.2f}, y = {centre[1]:.2f} arcsec", self.x0, "the light"),
+            (f"Position angle: {pa:.1f} deg", self.pa, "the velocity field"),
+            (f"Systemic velocity: {v_sys:.1f} km/s", self.v_sys, "the velocity field"),
+            (f"Seeing: {psf:.2f} arcsec FWHM", self.psf, "the input"),
+        ):
+            log.info("%s, %s.", statement, f"from {source}" if given is None else "as given")
+        values = {"x0": centre[0], "y0": centre[1], "pa": pa, "v_sys": v_sys, "psf_fwhm": psf}
+        return {name: float(value) for name, value in values.items()}
+
+    def _losvd_table(self, fit: Fit, kept: Ints, places: dict[str, Floats], v_sys: float) -> Table:
+        light = bin_integrals(fit.losvd_mean[kept])
+        errors = np.array([histogram_errors(fit, number, self.error_floor) for number in kept])
+        velocity = fit.velocity - v_sys
+        columns = {
+            "binID_dynamite": np.arange(1, len(kept) + 1),
+            "binID_BayesLOSVD": kept,
+            **places,
+        }
+        for index in range(len(velocity)):
+            columns |= {f"losvd_{index}": light[:, index], f"dlosvd_{index}": errors[:, index]}
+        mean = light @ velocity
+        columns |= {"v": mean, "sigma": np.sqrt(light @ velocity**2 - mean**2)}
+        step = float(fit.velocity[1] - fit.velocity[0])
+        meta = {"dv": step, "vcent": velocity.tolist(), "nbins": len(kept), "nvbins": len(velocity)}
+        return Table(columns, meta=meta)
+
+
+def _gauss_hermite_table(fit: Fit, kept: Ints, v_sys: float) -> Table:
+    table = Table({"vbin_id": np.arange(1, len(kept) + 1)})
+    for name in ("v", "sigma", "h3", "h4"):
+        table[name] = fit.table[name].value[kept] - (v_sys if name == "v" else 0)
+        table[f"d{name}"] = fit.table[f"{name}_err"].value[kept].clip(_LEAST_MOMENT_ERROR)
+    return table
+
+
+def _flags(fit: Fit, kept: Ints) -> dict[str, list[int]]:
+    """Return DYNAMITE's numbers of the bins that carry each flag; its tables hold no text."""
+    carriers = {flag: np.flatnonzero(fit.flagged(flag)[kept]) + 1 for flag in MEANINGS}
+    return {flag: numbers.tolist() for flag, numbers in carriers.items() if numbers.size}
+
+
+def _report_bins(fit: Fit, kept: Ints) -> None:
+    log.info("%d of %d bins are written; %s lists them all.", len(kept), len(fit), _KEY)
+    if dropped := fit.fitted.sum() - len(kept):
+        log.warning(
+            "%d flagged bins are left out; -O dynamite.drop_flags=none keeps them.", dropped
+        )
+    if not fit.flagged(NO_FLAGS)[kept].all():
+        for flag, numbers in _flags(fit, kept).items():
+            log.warning("%d written bins are flagged %s: %s.", len(numbers), flag, MEANINGS[flag])

@@ -1,0 +1,127 @@
+"""Maps, the LOSVD cube and the table in one FITS file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+from astropy.table import Table
+
+from losvd import Fit, LosvdError, Writer
+from losvd.arrays import Floats
+from losvd.fitsio import peek_primary
+from losvd.outputs import check_output
+from losvd.summaries.flags import MEANINGS
+from losvd.summaries.measure import MOMENTS
+
+from .common import origin
+
+_CREATOR = "losvd export"
+_MAPS = (
+    *(name + suffix for name in MOMENTS for suffix in ("", "_err")),
+    *("p_multi", "snr", "chi2", "ess", "rhat"),
+)
+
+
+class Fits(Writer):
+    """The table, the LOSVDs and, for a cube, maps with the cube's WCS. Rotation curves too."""
+
+    name = "fits"
+    # The plain extension would be the name of the input.
+    suffix = "_losvd.fits"
+
+    def write(self, result: Any, path: Path) -> None:
+        check_output(path, result)
+        if path.exists() and peek_primary(path).get("CREATOR") != _CREATOR:
+            raise LosvdError(f"{path} is no export of losvd and would be lost; choose another name")
+        table = result.table.copy()
+        described = origin(result) if isinstance(result, Fit) else table.meta
+        primary = fits.PrimaryHDU(header=_describe(described))
+        extensions = _fit_extensions(result) if isinstance(result, Fit) else []
+        fits.HDUList([primary, *extensions, _table(table)]).writeto(path, overwrite=True)
+
+
+def _describe(described: dict[str, Any]) -> fits.Header:
+    header = fits.Header({"CREATOR": _CREATOR, "OBJECT": _ascii(described["name"])})
+    header["VERSION"] = described["versions"]["losvd"], "of losvd"
+    for key, value in described.items():
+        if isinstance(value, float) and np.isfinite(value):
+            header[key.upper() if len(key) <= 8 else f"HIERARCH {key.upper()}"] = value
+        elif key not in ("name", "versions"):
+            header.add_comment(_ascii(f"{key}: {value}"))
+    return header
+
+
+def _fit_extensions(fit: Fit) -> list[fits.ImageHDU]:
+    """Return the maps and LOSVD cubes or, without a pixel grid, the LOSVDs as rows."""
+    bin_map, sky = fit.bin_map, _sky_header(fit)
+
+    def image(name: str, per_bin: Any, blank: float = np.nan) -> fits.ImageHDU:
+        if bin_map is None:
+            return fits.ImageHDU(per_bin, name=name)
+        # Index -1, of the unused pixels, lands on the blank row.
+        padded = np.concatenate([per_bin, np.full_like(per_bin[:1], blank)])
+        return fits.ImageHDU(padded.T[..., bin_map], sky.copy(), name=name)
+
+    hdus = []
+    if bin_map is not None:
+        for name in _MAPS:
+            hdus.append(image(name, fit.table[name].value))
+            if fit.table[name].unit:
+                hdus[-1].header["BUNIT"] = "km/s"
+        hdus.append(image("bin", np.arange(len(fit), dtype=np.int32), -1))
+        bits = sum(fit.flagged(flag) * 2**bit for bit, flag in enumerate(MEANINGS))
+        hdus.append(image("flags", np.asarray(bits, np.int32), -1))
+        for bit, flag in enumerate(MEANINGS):
+            hdus[-1].header[f"BIT{bit}"] = flag, f"value {2**bit}"
+        hdus[-1].header.add_comment("0: no flag. -1: the pixel is in no bin.")
+
+    spread: Floats = np.sqrt(np.diagonal(fit.losvd_covariance, axis1=1, axis2=2))
+    for name, values, meaning in (
+        ("losvd", fit.losvd_mean, "Posterior mean density at each velocity; sums to 1."),
+        ("losvd_err", spread, "Posterior standard deviation of LOSVD."),
+    ):
+        hdus.append(image(name, values.astype(np.float32)))
+        hdus[-1].header.update(_velocity_axis(fit, 1 if bin_map is None else 3))
+        hdus[-1].header.add_comment(meaning)
+    return hdus
+
+
+def _sky_header(fit: Fit) -> fits.Header:
+    """Return the cube's WCS or, if it had none, one of arcsec to the west and north."""
+    from losvd.onsky.outlines import grid_axes
+
+    if fit.footprint is None:
+        return fits.Header()
+    if fit.footprint.wcs:
+        header = fits.Header.fromstring(fit.footprint.wcs)
+        header.remove("WCSAXES", ignore_missing=True)
+        return header
+    corner, steps = grid_axes(fit.footprint)
+    header = fits.Header()
+    for axis, name in enumerate(("XOFFSET", "YOFFSET"), 1):
+        header.update(_linear_axis(axis, name, "arcsec", corner[axis - 1], 1.0))
+        header[f"PC{axis}_1"], header[f"PC{axis}_2"] = steps[::-1, axis - 1]
+    return header
+
+
+def _velocity_axis(fit: Fit, axis: int) -> dict[str, Any]:
+    # None of the standard's spectral types means c ln(lambda / lambda_0).
+    return _linear_axis(axis, "LOSV", "km/s", fit.velocity[0], fit.velocity[1] - fit.velocity[0])
+
+
+def _linear_axis(axis: int, name: str, unit: str, first: float, step: float) -> dict[str, Any]:
+    cards = {"CTYPE": name, "CUNIT": unit, "CRPIX": 1.0, "CRVAL": first, "CDELT": step}
+    return {f"{key}{axis}": value for key, value in cards.items()}
+
+
+def _table(table: Table) -> fits.BinTableHDU:
+    table.meta = {"EXTNAME": "TABLE"}
+    for name in [column.name for column in table.itercols() if column.dtype.kind == "U"]:
+        table[name] = [_ascii(text) for text in table[name]]
+    return fits.table_to_hdu(table)
+
+
+def _ascii(text: str) -> str:
+    """Spell out what FITS cannot hold, such as accents and line breaks, with backslashes."""
+    return text.encode("unicode_escape").decode()
