@@ -1,5 +1,6 @@
 from .components import Binning as Binning
 from .components import Component as Component
+from .components import ConfigFormat as ConfigFormat
 from .components import DiskModel as DiskModel
 from .components import FieldReader as FieldReader
 from .components import Prior as Prior
@@ -19,6 +20,7 @@ from .pipeline.run import fit_arrays as fit_arrays
 from .plotting.maps import plot_maps as plot_maps
 from .plotting.one_bin import plot_bin as plot_bin
 from .registry import Registry as Registry
+from .report.page import write_report as write_report
 from .results import Fit as Fit
 from .results import PixelStatus as PixelStatus
 from .rotation.disk import DiskData as DiskData

@@ -31,12 +31,14 @@ class Component:
     """Anything that users choose by name.
 
     Attributes:
-        name: what users type.
+        name: what users type, in any case.
+        aliases: other names that they may type. Subclasses do not inherit them.
         priority: when several components would suit and the user names none, the highest wins.
             Catch-all formats are negative, so that a specific one is preferred.
     """
 
     name: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()
     priority: ClassVar[int] = 0
 
 
@@ -91,7 +93,7 @@ class Reducer(Component, ABC):
         default_components: how many to keep when the user does not say.
     """
 
-    default_components: ClassVar[int] = 10
+    default_components: ClassVar[int] = 8
 
     @abstractmethod
     def reduce(self, templates: Floats, components: int) -> Basis:
@@ -157,6 +159,22 @@ class DiskModel(Component, ABC):
     @abstractmethod
     def draw(self, data: DiskData, geometry: Geometry, scales: Scales, rng: Generator) -> DiskDraw:
         """Draw a noise-free velocity field, given the data and these parameters."""
+
+
+class ConfigFormat(Component, ABC):
+    """Translates another program's configuration file, for `losvd run --config`."""
+
+    def recognises(self, path: Path) -> bool:
+        """Say whether the file is in this format."""
+        return False
+
+    @abstractmethod
+    def run_names(self, path: Path) -> list[str]:
+        """Return the names of the runs in the file; their results are named after them."""
+
+    @abstractmethod
+    def settings(self, path: Path, run_name: str) -> dict[str, Any]:
+        """Return one run's `Settings` by name, with its file to fit as "inputs"."""
 
 
 class Writer(Component, ABC):

@@ -1,22 +1,51 @@
-"""Reads a run's settings from a TOML file."""
+"""Reads the settings of runs from a TOML file, or from a format that a plugin translates."""
 
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from losvd.errors import LosvdError
+from losvd.errors import LosvdError, unknown_name
+from losvd.registry import CONFIG_FORMAT, Registry
+
+
+def read_runs(
+    path: Path, registry: Registry | None = None, only: str | None = None
+) -> dict[str, dict[str, Any]]:
+    """Return the settings of each run in a file by its name, or of the one run named `only`.
+
+    A file of our own holds one run, named "". The settings include `inputs` and `output` if the
+    file gives them.
+    """
+    registry = registry or Registry()
+    foreign = registry.choose(CONFIG_FORMAT, lambda candidate: candidate.recognises(path))
+    if foreign is None:
+        settings = read_config(path)
+        if only is not None:
+            raise LosvdError(f"{path} has no named runs; drop --run")
+        return {"": settings}
+    names = registry.call(CONFIG_FORMAT, foreign.run_names, list, path)
+    if only is not None and only not in names:
+        raise unknown_name("run", only, names)
+    return {
+        name: registry.call(CONFIG_FORMAT, foreign.settings, dict, path, name)
+        for name in (names if only is None else [only])
+    }
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Return a TOML file's values as they stand."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise LosvdError(f"{path} is not valid TOML in UTF-8: {error}") from error
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """Return the file's settings, with `inputs` and `output` if it names them.
+    """Return the settings in a TOML file of our own.
 
     Files that it names are looked for beside it, so that it works from any folder.
     """
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise LosvdError(f"{path} is not valid TOML in UTF-8: {error}") from error
-    values = {name.lower().replace("-", "_"): value for name, value in values.items()}
+    values = {name.lower().replace("-", "_"): value for name, value in read_toml(path).items()}
 
     def beside(value: Any) -> Any:
         if isinstance(value, list):

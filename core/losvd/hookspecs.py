@@ -59,6 +59,12 @@ def losvd_disk_models() -> list[type[components.DiskModel]]:
 
 
 @hookspec
+def losvd_config_formats() -> list[type[components.ConfigFormat]]:
+    """Announce other programs' configuration files."""
+    raise NotImplementedError
+
+
+@hookspec
 def losvd_writers() -> list[type[components.Writer]]:
     """Announce export formats."""
     raise NotImplementedError

@@ -40,9 +40,10 @@ REDUCER = Kind("reducer", "losvd_reducers", components.Reducer)
 PRIOR = Kind("prior", "losvd_priors", components.Prior)
 FIELD_READER = Kind("velocity-field reader", "losvd_field_readers", components.FieldReader)
 DISK_MODEL = Kind("disk model", "losvd_disk_models", components.DiskModel)
+CONFIG_FORMAT = Kind("config format", "losvd_config_formats", components.ConfigFormat)
 WRITER = Kind("writer", "losvd_writers", components.Writer)
 KINDS: tuple[Kind[Any], ...] = (
-    READER, LIBRARY, BINNING, REDUCER, PRIOR, FIELD_READER, DISK_MODEL, WRITER,
+    READER, LIBRARY, BINNING, REDUCER, PRIOR, FIELD_READER, DISK_MODEL, WRITER, CONFIG_FORMAT,
 )  # fmt: skip
 
 
@@ -110,6 +111,7 @@ class Registry:
     def create(self, kind: Kind[C], name: str, **overrides: Any) -> C:
         """Return the named component, with the user's options and any `overrides` applied."""
         entries = self.entries(kind)
+        name = _own_name(name, entries)
         if name not in entries:
             message = "; ".join([str(unknown_name(kind.label, name, entries)), *self.problems])
             raise LosvdError(message)
@@ -184,6 +186,17 @@ class Registry:
             if not any(name in self.entries(kind) for kind in KINDS):
                 known = {known for kind in KINDS for known in self.entries(kind)}
                 raise unknown_name("component in the options:", name, known)
+
+
+def _own_name(typed: str, entries: Mapping[str, Entry[Any]]) -> str:
+    """Return the name that `typed` stands for: itself, or a name or an alias in any case."""
+    spellings = [(name, name) for name in entries] + [
+        (alias, name)
+        for name, entry in entries.items()
+        for alias in vars(entry.component).get("aliases", ())
+    ]
+    matches = (name for spelling, name in spellings if spelling.lower() == typed.lower())
+    return typed if typed in entries else next(matches, typed)
 
 
 def _fault_in(component: Any, kind: Kind[Any], taken: Mapping[str, Entry[Any]]) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from losvd.cli import housekeeping, plot, rotcurve, run, show, simulate
+from losvd.cli import housekeeping, plot, report, rotcurve, run, show, simulate
 from losvd.errors import LosvdError, describe
 
 _COMMAND_GROUP = "losvd.commands"
@@ -61,6 +61,7 @@ def main(debug: bool) -> None:
 main.add_command(run.run)
 main.add_command(show.show)
 main.add_command(plot.plot)
+main.add_command(report.report)
 main.add_command(show.export)
 main.add_command(rotcurve.rotcurve)
 main.add_command(simulate.simulate)

@@ -1,8 +1,9 @@
 """`losvd run`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 from click.core import ParameterSource
@@ -10,6 +11,14 @@ from click.core import ParameterSource
 from losvd.cli.options import FILE, component_options, plugin_files
 from losvd.cli.show import print_results
 from losvd.errors import LosvdError, describe
+
+
+class _Job(NamedTuple):
+    """One input to fit, and the name that its results take."""
+
+    name: str
+    source: Path
+    settings: dict[str, Any]
 
 
 def _number_or_path(value: str) -> float | str:
@@ -22,7 +31,8 @@ def _number_or_path(value: str) -> float | str:
 @click.command()
 @click.argument("inputs", nargs=-1, type=FILE)
 @click.option("-o", "--output", type=FILE, help="Results file; a folder for several inputs.")
-@click.option("--config", type=FILE, help="TOML file with any of these options.")
+@click.option("--config", type=FILE, help="TOML with any of these options, or a .properties file.")
+@click.option("--run", "only", metavar="NAME", help="One of the runs in --config [all].")
 @click.option("--reader", metavar="NAME", help="Detected from the file if omitted.")
 @click.option("--redshift", type=float, help="Else from the file, else measured.")
 @click.option(
@@ -41,7 +51,7 @@ def _number_or_path(value: str) -> float | str:
 @click.option("--bins", metavar="0,3,5-9", help="Fit only these bins.")
 @click.option("--templates", metavar="NAME|PATH", help="Template library [miuscat].")
 @click.option("--reducer", metavar="NAME", help="pca, nmf or none [pca].")
-@click.option("--components", type=int, help="How many the reducer keeps [10].")
+@click.option("--components", type=int, help="How many the reducer keeps [8].")
 @click.option(
     "--continuum",
     type=click.Choice(["multiplicative", "additive"], False),
@@ -66,56 +76,73 @@ def _number_or_path(value: str) -> float | str:
 @plugin_files
 @component_options
 @click.pass_context
-def run(context: click.Context, config: Path | None, **given: Any) -> None:
+def run(context: click.Context, config: Path | None, only: str | None, **given: Any) -> None:
     """Recover the LOSVD of each spectrum or bin of INPUTS.
 
     After an interruption, the same command resumes.
     """
-    from losvd.config import read_config
+    from losvd.config import read_runs
     from losvd.pipeline.run import fit
-    from losvd.settings import Settings
+    from losvd.registry import Registry
 
-    settings = read_config(config) if config else {}
-    for name, value in given.items():
-        if name == "options":
-            for component, options in value.items():
-                settings.setdefault(name, {}).setdefault(component, {}).update(options)
-        elif context.get_parameter_source(name) is ParameterSource.COMMANDLINE and value != ():
-            settings[name] = value
-    named = settings.pop("inputs", ())
-    inputs = [Path(named)] if isinstance(named, str) else [Path(path) for path in named]
-    output = settings.pop("output", None)
-    Settings.parse(settings)
-    if not inputs:
-        raise LosvdError("name the file to fit: losvd run INPUT")
+    if only is not None and config is None:
+        raise LosvdError("--run chooses among the runs in a file; give that file with --config")
+    runs = read_runs(config, Registry(given["plugins"]), only) if config else {"": {}}
+    typed = {
+        name: value
+        for name, value in given.items()
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE and value != ()
+    }
+    jobs, output = [], None
+    for name, settings in runs.items():
+        for component, options in given["options"].items():
+            settings.setdefault("options", {}).setdefault(component, {}).update(options)
+        settings |= {key: value for key, value in typed.items() if key != "options"}
+        output = settings.pop("output", None)
+        jobs += _jobs(name, settings)
 
     failures = 0
-    for source, target in zip(inputs, _outputs(inputs, output), strict=True):
+    for job, target in zip(jobs, _outputs([job.name for job in jobs], output), strict=True):
         try:
-            print_results(fit(source, target, **settings))
+            print_results(fit(job.source, target, **job.settings))
             click.echo(f"Results are in {target}")
         except LosvdError as error:
-            if len(inputs) == 1:
+            if len(jobs) == 1:
                 raise
             failures += 1
-            click.echo(f"Skipped {source}: {describe(error)}", err=True)
+            click.echo(f"Skipped {job.source}: {describe(error)}", err=True)
         except KeyboardInterrupt:
             click.echo("\nInterrupted; run the same command to resume.", err=True)
             context.exit(130)
     if failures:
-        raise LosvdError(f"{failures} of {len(inputs)} inputs could not be fitted; see above")
+        raise LosvdError(f"{failures} of {len(jobs)} inputs could not be fitted; see above")
 
 
-def _outputs(inputs: Sequence[Path], output: str | Path | None) -> list[Path]:
-    """Return each input's results file, named after it unless `output` names the only one."""
+def _jobs(run_name: str, settings: dict[str, Any]) -> list[_Job]:
+    """Check a run's settings, and return a job for each of its inputs."""
     from losvd.pipeline.inputs import stem
+    from losvd.settings import Settings
 
+    named = settings.pop("inputs", ())
+    inputs = [Path(named)] if isinstance(named, str) else [Path(path) for path in named]
+    Settings.parse(settings)
+    if not inputs:
+        raise LosvdError("name the file to fit: losvd run INPUT")
+    # A run's name is free text, which must not lead out of the output folder.
+    prefix = re.sub(r"[^\w.+-]", "_", run_name)
+    if prefix and len(inputs) == 1:
+        return [_Job(prefix, inputs[0], settings)]
+    return [_Job("-".join(filter(None, [prefix, stem(path)])), path, settings) for path in inputs]
+
+
+def _outputs(names: Sequence[str], output: str | Path | None) -> list[Path]:
+    """Return each job's results file, named after it unless `output` names the only one."""
     folder = Path(output or ".")
-    if len(inputs) == 1 and not folder.is_dir():
+    if len(names) == 1 and not folder.is_dir():
         return [folder]
     if folder.suffix in (".h5", ".hdf5") or folder.is_file():
         raise LosvdError(f"several inputs cannot share {folder}; give -o a folder")
-    targets = [folder / f"{stem(path)}.h5" for path in inputs]
+    targets = [folder / f"{name}.h5" for name in names]
     if len(set(targets)) < len(targets):
         raise LosvdError(
             "two inputs have the same name, so their results would too; run them apart"

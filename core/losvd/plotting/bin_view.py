@@ -60,6 +60,11 @@ class FittedSpectrum:
         rest = data.wavelengths.at_rest(data.redshift[number])[inside]
         return cls(rest, flux, error, model, continuum, status[inside], scale)
 
+    def ranges(self, status: PixelStatus) -> Floats:
+        """Return the (n, 2) first and last wavelengths of each run of pixels with `status`."""
+        edges = np.r_[self.rest[0], (self.rest[1:] + self.rest[:-1]) / 2, self.rest[-1]]
+        return edges[np.diff(self.status == status, prepend=False, append=False)].reshape(-1, 2)
+
     @property
     def residual(self) -> Floats:
         """(P,) the data less the model, in units of the error."""

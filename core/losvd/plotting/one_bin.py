@@ -1,6 +1,5 @@
 """One bin's spectrum, fit, residuals and LOSVD."""
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -74,16 +73,13 @@ def draw_losvd(fit: Fit, number: int, axes: Axes, colour: str = BLUE) -> None:
 
 
 def _mark_unfitted(spectrum: FittedSpectrum, axes: Axes) -> None:
-    rest = spectrum.rest
-    edges = np.r_[rest[0], (rest[1:] + rest[:-1]) / 2, rest[-1]]
     for status, colour, label in (
         (PixelStatus.MASKED, "0.6", "masked"),
         (PixelStatus.OUTLIER, PINK, "outliers"),
     ):
-        changes = np.diff(spectrum.status == status, prepend=False, append=False)
-        for run, (start, end) in enumerate(edges[changes].reshape(-1, 2)):
+        for run, (start, end) in enumerate(spectrum.ranges(status)):
             axes.axvspan(start, end, color=colour, alpha=0.35, lw=0, label=None if run else label)
-    axes.set(xlim=rest[[0, -1]], xlabel=_WAVELENGTH_LABEL)
+    axes.set(xlim=spectrum.rest[[0, -1]], xlabel=_WAVELENGTH_LABEL)
     frame(axes)
 
 

@@ -17,6 +17,7 @@ class GaussHermite(Prior):
     """
 
     name = "gh"
+    aliases = ("GHfree",)
 
     def stan_model(self, velocity: Floats) -> StanModel:
         return StanModel.from_file(losvd_stan.DIRECTORY / "gh.stan")

@@ -84,6 +84,7 @@ class CubicSpline(_Smoothing):
     """A cubic B-spline with a random walk on its coefficients."""
 
     name = "bspline3"
+    aliases = ("Bsplines3",)
     program = "bspline.stan"
     lags = 1
     degree: ClassVar[int] = 3
@@ -102,6 +103,7 @@ class QuarticSpline(CubicSpline):
     """A quartic B-spline with a random walk on its coefficients."""
 
     name = "bspline4"
+    aliases = ("Bsplines4",)
     degree = 4
 
 
