@@ -76,6 +76,6 @@ def read_footprint(header: fits.Header, centre: tuple[float, float] | None = Non
         sky = wcs.pixel_to_world(*np.meshgrid(np.arange(nx), np.arange(ny))).icrs
         middle = wcs.pixel_to_world((nx - 1) / 2, (ny - 1) / 2).icrs
         text = wcs.to_header().tostring()
-    origin = middle if centre is None else SkyCoord(*centre, unit="deg")
-    east, north = origin.spherical_offsets_to(sky)
+    origin = SkyCoord(*(centre or (middle.ra, middle.dec)), unit="deg")
+    east, north = origin.spherical_offsets_to(SkyCoord(sky.ra, sky.dec))
     return Footprint(np.arange(ny * nx).reshape(ny, nx), -east.arcsec, north.arcsec, text)

@@ -10,6 +10,8 @@ from losvd.errors import LosvdError
 
 _DELIMITERS = (";", "\t", "|", " ", ",")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "indef", "-", "--", "---", "..."}
+# A "#" starts a comment, unless it starts one of a spreadsheet's error values.
+HASH = r"#(?!N/A|DIV/0!|(?:REF|VALUE|NUM|NULL)!|NAME\?)"
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
 _GROUP_MARKS = " '\u2019\u00a0\u202f"
 _WITH_POINT = re.compile(
@@ -33,7 +35,7 @@ def is_number(cell: str) -> bool:
 
 def split(line: str, delimiter: str) -> list[str]:
     """Return the cells of a line, without any comment at its end. " " means any white space."""
-    line = re.sub(r"\s#(?!N/A).*", "", line).replace("\u2212", "-")
+    line = re.sub(rf"\s{HASH}.*", "", line).replace("\u2212", "-")
     if delimiter == " ":
         line = " ".join(line.split())
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])

@@ -22,7 +22,7 @@ _HIGH = ("high", "hi", "max", "end", "to", "upper", "stop", "lmax", "lambda_max"
 def read_mask(path: str | Path) -> list[MaskedRange]:
     """Read rows of centre and full width, or of low and high, in air angstroms.
 
-    Ranges are in the rest frame, unless labelled "sky" or "observed".
+    Ranges are in the rest frame, unless their label starts with "sky", "telluric" or "observed".
     """
     table = read_table(path)
     try:
@@ -71,5 +71,5 @@ def _is_sky(table: Table) -> Bools:
         if column.name == "sky" and not table.meta["commented_header"]:
             sky |= np.isin(np.char.lower(column.astype(str)), ["1.0", "true", "yes", "y", "sky"])
         elif column.dtype.kind == "U":
-            sky |= [bool(re.match(r"(?i)(sky|observed|obs)(\s|$)", label)) for label in column]
+            sky |= [bool(re.match(r"(?i)sky|telluric|obs(erved)?\b", label)) for label in column]
     return sky

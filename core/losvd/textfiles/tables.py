@@ -16,7 +16,7 @@ from losvd.textfiles import cells
 from losvd.textfiles.columns import numbers
 from losvd.units import angstroms_per
 
-_COMMENT = re.compile(r"\s*\"?(?:#(?!N/A)|%|!|//)+")
+_COMMENT = re.compile(rf'\s*"?(?:{cells.HASH}|%|!|//)+')
 _NAME_AND_UNIT = re.compile(r"(.*?)\s*[\[(](.*)[\])]")
 _SETTING = re.compile(r"(\w+)\s*[:=]\s*([^\s,;]+(?:,\d+)?)[\s,;]*")
 _LABEL_NAMES = {"label", "name", "id", "line", "comment", "note", "notes"}
@@ -123,13 +123,19 @@ def _data_rows(rows: list[_Row]) -> list[_Row]:
     """Drop whatever precedes the first row of numbers."""
     with_numbers = [row for row in rows if any(map(_is_value, row.cells))]
     numeric = _numeric_columns(with_numbers[len(with_numbers) // 2 :][:200])
-    for start, row in enumerate(rows):
-        found = [
-            index for index in numeric if index < len(row.cells) and _is_value(row.cells[index])
-        ]
-        if found and (found[0] == numeric[0] or 2 * len(found) > len(numeric)):
-            return rows[start:]
-    raise LosvdError("it holds no rows of numbers; check the file")
+    if not numeric:
+        raise LosvdError("it holds no rows of numbers; check the file")
+
+    def values_in(row: _Row) -> int:
+        return sum(_is_value(row.cells[index]) for index in numeric if index < len(row.cells))
+
+    start = next((n for n, row in enumerate(rows) if 2 * values_in(row) > len(numeric)), 0)
+    # A first row with a faulty cell must be reported, not skipped as a title.
+    while start and values_in(above := rows[start - 1]):
+        if len(above.cells) <= numeric[-1] and not _is_value(above.cells[numeric[0]]):
+            break
+        start -= 1
+    return rows[start:]
 
 
 def _header(
@@ -162,13 +168,10 @@ def _header(
 
 
 def _is_units(filled: list[str]) -> bool:
-    if all(cell[0] in "[(" or cells.is_missing(cell) for cell in filled):
-        return True
-    return (
-        any(cell in ("km/s", "arcsec") for cell in filled)
-        or (len(filled[0]) > 1 and angstroms_per(filled[0]) is not None)
-        or filled[0] in ("A", "Å")
-    )
+    bracketed = all(cell[0] in "[(" or cells.is_missing(cell) for cell in filled)
+    # Single letters other than these are likelier to be names.
+    is_length = filled[0] in ("A", "Å") or (len(filled[0]) > 1 and angstroms_per(filled[0]))
+    return bool(bracketed or is_length or {"km/s", "arcsec"} & set(filled))
 
 
 def _attach_units(words: list[str]) -> list[str]:

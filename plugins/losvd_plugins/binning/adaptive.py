@@ -64,17 +64,23 @@ class Adaptive(Binning):
         except (ValueError, IndexError, RuntimeError) as error:
             # This is how both libraries end when they cannot complete a single bin.
             failure = error
-        if np.ptp(labels) > 0:
-            return labels
-        if total >= np.sqrt(2) * target_snr:
+        order = np.argsort(labels, kind="stable")
+        bins = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+        share = np.array([summed_snr(spaxels, members) for members in bins]) / target_snr
+
+        if total < np.sqrt(2) * target_snr and (len(bins) == 1 or share.max() < _NEAR_ENOUGH):
+            log.warning(
+                "The whole field reaches only S/N %.0f, enough for one bin; lower --snr for more.",
+                total,
+            )
+            return np.zeros_like(everything)
+        if len(bins) == 1:
             raise LosvdError(
                 f"could not divide {len(spaxels)} spaxels of total S/N {total:.0f} into bins of "
                 f"{target_snr:g}; change --snr or --min-snr, or try another --binning"
             ) from failure
-        log.warning(
-            "The whole field reaches only S/N %.0f, enough for one bin; lower --snr for more.",
-            total,
-        )
+        if short := np.count_nonzero(share < 0.5):
+            log.warning("%d of %d bins have under half the target S/N.", short, len(bins))
         return labels
 
 
@@ -118,5 +124,11 @@ class Power(Adaptive):
             return max(summed_snr(spaxels, members), 1e-3) ** 2
 
         positions = np.column_stack([spaxels.x, spaxels.y])
-        target = float(target_snr) ** 2
-        return PowerBin(positions, capacity, target, _spacing(spaxels), verbose=0).bin_num
+        problem = positions, capacity, float(target_snr) ** 2, _spacing(spaxels)
+        try:
+            return PowerBin(*problem, verbose=0).bin_num
+        except ValueError:
+            # Its smoothing of the bins fails if it empties one, as is common among dithered fibres.
+            labels = PowerBin(*problem, verbose=0, regul=False).bin_num
+            log.info("powerbin could not even out its bins, so their S/N scatters more than usual.")
+            return labels
