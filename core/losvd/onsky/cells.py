@@ -20,7 +20,7 @@ def bin_light(fit: Fit) -> Floats:
     """Return (B,), the sum over each bin's spectra of their median flux in the window."""
     member = fit.data.spectrum_bin >= 0
     signal = np.nan_to_num(fit.data.spectrum_signal[member])
-    return np.bincount(fit.data.spectrum_bin[member], signal, len(fit))
+    return np.bincount(fit.data.spectrum_bin[member], signal, len(fit)).astype(float)
 
 
 @dataclass(frozen=True)

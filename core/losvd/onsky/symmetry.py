@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.interpolate import LinearNDInterpolator
 
 from losvd.arrays import Floats
-from losvd.onsky.cells import Cells, has_positions
+from losvd.onsky.cells import Cells, bin_light, has_positions
 from losvd.results import Fit
 
 _CORE_LEVEL = 0.7  # of the peak surface brightness
@@ -38,19 +38,20 @@ def light_centre(fit: Fit) -> Floats:
 def systemic_velocity(fit: Fit, centre: ArrayLike | None = None) -> float:
     """Return the km/s about which the velocity field is antisymmetric.
 
-    It is the light-weighted median of the mean of each two opposite points, so rotation cancels
-    even if the field covers one side better. With no such pairs it is the median velocity.
+    It is the light-weighted mean over pairs of opposite points, so rotation cancels even
+    if the field covers one side better. With no such pairs it is the median velocity.
     """
     velocity = _streaming(fit)
     if has_positions(fit):
-        cells = Cells.of(fit)
-        middle = light_centre(fit) if centre is None else np.asarray(centre)
-        padded = np.append(velocity, np.nan)
-        pairs = (padded[cells.bin] + padded[cells.bin_at(2 * middle - cells.position)]) / 2
-        known = np.isfinite(pairs) & (cells.light > 0)
-        if known.any():
-            weights = cells.light[known]
-            return float(np.quantile(pairs[known], 0.5, weights=weights, method="inverted_cdf"))
+        position = _offsets(fit, light_centre(fit) if centre is None else centre)
+        if (field := _interpolated(position, velocity)) is not None:
+            pairs, light = (velocity + field(-position)) / 2, bin_light(fit)
+            known = np.isfinite(pairs) & (light > 0)
+            if known.any():
+                pairs, light = pairs[known], light[known]
+                # Clipped, so that a foreground star has little say.
+                limits = np.quantile(pairs, [0.1, 0.9], weights=light, method="inverted_cdf")
+                return float(np.average(pairs.clip(*limits), weights=light))
     return float(np.nanmedian(velocity))
 
 
@@ -61,12 +62,11 @@ def kinematic_pa(fit: Fit, centre: ArrayLike) -> float | None:
     antisymmetric about the axis across it.
     """
     velocity = _streaming(fit) - systemic_velocity(fit, centre)
-    position = np.column_stack([fit.data.x, fit.data.y]) - np.asarray(centre)
+    position = _offsets(fit, centre)
+    if (field := _interpolated(position, velocity)) is None:
+        return None
     known = np.isfinite(velocity + position.sum(axis=1))
     position, velocity = position[known], velocity[known]
-    if len(velocity) < _FEWEST_BINS or np.linalg.matrix_rank(position - position[0], 1e-3) < 2:
-        return None
-    field = LinearNDInterpolator(position, velocity)
     stride = 1 + len(velocity) // _MOST_POINTS
     position, velocity = position[::stride], velocity[::stride]
 
@@ -91,6 +91,19 @@ def photometric_pa(fit: Fit, centre: ArrayLike) -> float:
     weight = (cells.light - np.median(cells.light[cells.bin >= 0])).clip(0)
     west, north = np.linalg.eigh(offset.T * weight @ offset)[1][:, -1]
     return float(np.degrees(np.arctan2(-west, north)) % 180)
+
+
+def _offsets(fit: Fit, centre: ArrayLike) -> Floats:
+    return np.column_stack([fit.data.x, fit.data.y]) - np.asarray(centre)
+
+
+def _interpolated(position: Floats, velocity: Floats) -> LinearNDInterpolator | None:
+    """Return the velocity between the bins, or None if they are too few or lie on a line."""
+    known = np.isfinite(velocity + position.sum(axis=1))
+    position = position[known]
+    if known.sum() < _FEWEST_BINS or np.linalg.matrix_rank(position - position[0], 1e-3) < 2:
+        return None
+    return LinearNDInterpolator(position, velocity[known])
 
 
 def _streaming(fit: Fit) -> Floats:

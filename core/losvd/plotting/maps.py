@@ -88,7 +88,7 @@ def draw_map(
     if limits is not None:
         patches.set_clim(*limits)
     flagged = [paths[number] for number in np.flatnonzero(marked_bins(fit)[0])]
-    hatching = PathCollection(flagged, facecolors="none", edgecolors="0.45", linewidths=0)
+    hatching = PathCollection(flagged, facecolors="none", edgecolors="0.55", linewidths=0)
     hatching.set(hatch=_HATCH, hatch_linewidth=0.5, transform=axes.transData)
     axes.add_collection(hatching, autolim=False)
     if colorbar:
@@ -161,7 +161,7 @@ def _explain_marks(fit: Fit, figure: Figure) -> None:
     marked, shared = marked_bins(fit)
     keys = []
     if marked.any():
-        keys.append(Patch(facecolor="none", edgecolor="0.45", hatch=_HATCH, label="flagged"))
+        keys.append(Patch(facecolor="none", edgecolor="0.55", hatch=_HATCH, label="flagged"))
     if not fit.fitted.all():
         keys.append(Patch(color=NO_RESULT, label="no result"))
     if shared:

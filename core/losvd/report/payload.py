@@ -23,6 +23,7 @@ _MOST_VALUES = 6_000_000
 _FEWEST_PIXELS = 250
 _BLANK = 65535
 _DIAGNOSTICS = ("p_multi", "snr", "chi2", "ess", "rhat", "noise_scale", "outliers", "x", "y")
+_DECIMALS = {"ess": 0, "outliers": 0, "snr": 1, "p_multi": 2, "chi2": 2, "x": 2, "y": 2}
 _MAPPED = (*MOMENTS, *(f"{name}_err" for name in MOMENTS), "p_multi", "snr", "chi2", "ess", "rhat")
 
 
@@ -73,7 +74,7 @@ def _map(fit: Fit, name: str) -> dict[str, Any]:
     colours = scale.cmap.with_extremes(bad=NO_RESULT)(scale.norm(quantity.values))
     return {
         "unit": quantity.unit.replace(" ", ""),
-        "colours": [to_hex(colour) for colour in colours],
+        "colours": [to_hex(colour) for colour in np.asarray(colours)],
         "limits": scale.get_clim(),
         "ramp": [to_hex(colour) for colour in scale.cmap(np.linspace(0, 1, 17))],
     }
@@ -93,7 +94,7 @@ def _bin(fit: Fit, number: int, most_pixels: int) -> dict[str, Any]:
     for name in (*MOMENTS, *PEAK_PROPERTIES, *_DIAGNOSTICS):
         if not np.isnan(row[name]):
             unit = str(fit.table[name].unit or "").replace(" ", "")
-            decimals = {"km/s": 1, "arcsec": 2}.get(unit, 0 if name in ("ess", "outliers") else 3)
+            decimals = 1 if unit == "km/s" else _DECIMALS.get(name, 3)
             columns = [column for column in (name, f"{name}_err") if column in row.colnames]
             text = " ± ".join(f"{row[column]:.{decimals}f}" for column in columns)
             numbers[name] = f"{text} {unit}".strip()

@@ -39,7 +39,7 @@ class BayesLosvd(Writer):
         fit = require_fit(result)
         check_output(path, fit)
         kept = np.flatnonzero(fit.fitted)
-        spectra = [FittedSpectrum.of(fit, number) for number in kept]
+        spectra = [FittedSpectrum.of(fit, number) for number in kept.tolist()]
         # The layout has one wavelength axis, whatever the redshifts.
         rest = max((spectrum.rest for spectrum in spectra), key=len)
         inputs = {
@@ -64,7 +64,7 @@ class BayesLosvd(Writer):
             file.attrs["rows"] = f"losvd: percentiles {_ROWS}; bestfit, poly: the mean, five times"
             for name, values in inputs.items():
                 file[f"in/{name}"] = values
-            for place, (number, spectrum) in enumerate(zip(kept, spectra, strict=True)):
+            for place, (number, spectrum) in enumerate(zip(kept.tolist(), spectra, strict=True)):
                 group = file.create_group(f"out/{place}")
                 group.attrs.update(flags=str(fit.table["flags"][number]), original_bin=number)
                 group["losvd"] = _percentiles(fit, number)[:, ::-1]

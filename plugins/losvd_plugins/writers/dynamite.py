@@ -90,7 +90,7 @@ class Dynamite(Writer):
             "#counter_rotation_boxed_aperturefile_version_2\n"
             f"{grid.x[0] - grid.step / 2:.6f} {grid.y[0] - grid.step / 2:.6f}\n"
             f"{columns * grid.step:.6f} {rows * grid.step:.6f}\n"
-            f"{90 - (frame['pa'] - grid.pa):.4f}\n"
+            f"{90 - (frame['pa'] - grid.pa):.2f}\n"
             f"{columns} {rows}\n"
         )
         numbers = (grid.renumbered(kept) + 1).ravel().astype(str)

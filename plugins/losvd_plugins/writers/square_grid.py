@@ -57,7 +57,7 @@ class SquareGrid:
         # Exact multiples of the step, since DYNAMITE takes the smallest gap as the pixel's size.
         x, y = (
             round(at, 6) + step * (np.arange(size) - (size - 1) / 2)
-            for at, size in zip(middle, pixel.shape[::-1], strict=True)
+            for at, size in ((middle[0], len(pixel.T)), (middle[1], len(pixel)))
         )
         return cls(cells.bin[pixel], cells.light[pixel], x, y, step, axes, origin)
 

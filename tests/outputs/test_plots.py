@@ -1,0 +1,187 @@
+import io
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from known_fits import (
+    MARKUP,
+    V_SYS,
+    VELOCITY,
+    blank,
+    described,
+    disk,
+    known_cube,
+    known_rows,
+    one_spectrum,
+    rotation_curve,
+)
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from losvd import LosvdError, plotting
+from losvd.onsky.symmetry import direction
+from losvd.plotting.style import NO_RESULT
+
+
+def colour_at(axes, x, y):
+    canvas = FigureCanvasAgg(axes.figure)
+    canvas.draw()
+    column, row = axes.transData.transform((x, y)).astype(int)
+    return np.asarray(canvas.buffer_rgba())[-row, column, :3] / 255
+
+
+@pytest.mark.parametrize(("rotation", "mirrored"), [(0, False), (0, True), (70, False)])
+def test_maps_are_north_up_and_east_left(rotation, mirrored):
+    axes = Figure().subplots()
+    patches = plotting.draw_map(known_cube(pa=45, rotation=rotation, mirrored=mirrored), "v", axes)
+    assert not axes.xaxis_inverted() and not axes.yaxis_inverted()
+    north_east, south_west = colour_at(axes, -1.4, 1.4), colour_at(axes, 1.4, -1.4)
+    assert north_east[0] > north_east[2] + 0.2
+    assert south_west[2] > south_west[0] + 0.2
+    assert np.mean(patches.get_clim()) == pytest.approx(V_SYS, abs=1)
+
+
+def test_flagged_bins_are_hatched_and_unfitted_ones_grey():
+    fit = blank(known_cube(), [9])
+    fit.table["flags"][20] = "poor_fit"
+    axes = Figure().subplots()
+    plotting.draw_map(fit, "sigma", axes)
+    assert to_hex(colour_at(axes, fit.data.x[9], fit.data.y[9])) == NO_RESULT
+    (hatched,) = axes.collections[1].get_paths()
+    assert axes.collections[1].get_hatch()
+    assert hatched.contains_point((fit.data.x[20], fit.data.y[20]))
+    plotting.draw_flags(fit, axes)
+    assert [key.get_text() for key in axes.get_legend().texts] == ["not_fitted", "poor_fit", "ok"]
+
+
+def test_a_flag_on_every_bin_is_stated():
+    fit = known_cube()
+    fit.table["flags"][:] = "unresolved"
+    (legend,) = plotting.plot_maps(fit, ["v"]).legends
+    assert [key.get_text() for key in legend.texts] == ["all bins: unresolved"]
+
+
+def test_fibres_without_a_grid_are_mapped():
+    fit = known_cube()
+    fit = replace(fit, data=replace(fit.data, footprint=None))
+    paths = plotting.draw_map(fit, "v", Figure().subplots()).get_paths()
+    assert [path.contains_point((fit.data.x[5], fit.data.y[5])) for path in paths] == [
+        number == 5 for number in range(len(fit))
+    ]
+
+
+def test_losvd_panel_shows_the_mean_and_both_bands():
+    fit, axes = known_rows([100]), Figure().subplots()
+    plotting.draw_losvd(fit, 0, axes)
+    velocity, density = axes.lines[0].get_data()
+    assert np.trapezoid(density, velocity) == pytest.approx(100)
+    assert velocity @ density / density.sum() == pytest.approx(100)
+    tops = {band.get_label(): band.get_paths()[0].vertices[:, 1].max() for band in axes.collections}
+    assert tops == pytest.approx({"68%": 1.1 * density.max(), "98%": 1.23 * density.max()})
+
+
+def test_spectrum_panel_marks_the_mask_and_the_cosmic_ray():
+    fit, axes = one_spectrum(), Figure().subplots()
+    plotting.draw_spectrum(fit, 0, axes)
+    marks = {to_hex(span.get_facecolor()): span.get_label() for span in axes.patches[::-1]}
+
+    def marked(wavelength):
+        spans = [span for span in axes.patches if span.get_bbox().containsx(wavelength)]
+        return [marks[to_hex(span.get_facecolor())] for span in spans]
+
+    assert marked(5007) == ["masked"]
+    assert marked(fit.data.wavelengths.values[np.nanargmax(fit.data.flux)] / 1.01) == ["outliers"]
+    assert axes.get_ylim()[1] < 1.5
+
+
+def test_slit_follows_the_rotation_curve():
+    mesh = plotting.draw_slit(known_cube((20, 24), 1, pa=120), Figure().subplots())
+    edges = mesh.get_coordinates()[0, :, 0]
+    x, y = np.outer(direction(120), (edges[1:] + edges[:-1]) / 2)
+    density = mesh.get_array().filled()
+    mean = VELOCITY @ density / density.sum(axis=0)
+    np.testing.assert_allclose(mean, disk(x, y, 120), atol=25)
+    assert np.ptp(mean) > 250
+
+
+def test_series_tells_flagged_and_unfitted_bins_apart():
+    fit, axes = blank(known_rows([10, 20, 30]), [1]), Figure().subplots()
+    fit.table["flags"][2] = "grid_edge"
+    plotting.draw_series(fit, "v", axes)
+    points = {bars.get_label(): bars[0].get_xydata().tolist() for bars in axes.containers}
+    assert points == {"no flag": [[0, 10]], "flagged": [[2, 30]]}
+    assert "no result" in axes.get_legend_handles_labels()[1]
+
+
+@pytest.mark.slow
+def test_chains_show_every_draw_and_arviz_diagnostics():
+    fit = one_spectrum()
+    trace = plotting.plot_chains(fit).axes[0]
+    np.testing.assert_array_equal([line.get_ydata() for line in trace.lines], fit.draws[0]["v"])
+    assert "tail ESS" in trace.get_title("left")
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_a_name_with_markup_stays_text():
+    figure = plotting.plot_bin(described(one_spectrum(), name=MARKUP))
+    figure.savefig(io.BytesIO(), dpi=30)
+    assert figure.get_suptitle().startswith(MARKUP)
+
+
+@pytest.mark.slow
+def test_figures_leave_pyplot_alone(tmp_path):
+    known_cube().save(tmp_path / "fit.h5")
+    script = (
+        "import sys, losvd; losvd.plot_maps(losvd.load('fit.h5'), ['v']).savefig('v.png');"
+        "print('matplotlib.pyplot' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b"False"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("make", "arguments", "written"),
+    [
+        (one_spectrum, [], "fit-bin0.png"),
+        (one_spectrum, ["--chains"], "fit-chains0.png"),
+        (lambda: known_rows([0, 50]), [], "fit-series.png"),
+        (known_cube, [], "fit-maps.png"),
+        (known_cube, ["--binning"], "fit-binning.png"),
+        (known_cube, ["--slit"], "fit-slit.png"),
+        (known_cube, ["--maps", "v,bin", "-o", "v.pdf"], "v.pdf"),
+        (rotation_curve, [], "fit.png"),
+    ],
+)
+def test_plot_command(cli, make, arguments, written):
+    make().save("fit.h5")
+    cli("plot", "fit.h5", "--dpi", 30, *arguments)
+    assert Path(written).suffix[1:].upper().encode() == Path(written).read_bytes()[1:4]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--bin", 99], "choose one from 0 to 47"),
+        (["--bin", -1], "choose one from 0 to 47"),
+        (["--bin", 3], "no result (no light)"),
+        (["--maps", "sigam"], "did you mean 'sigma'"),
+        (["--chains"], "--bin N"),
+        (["--chains", "--bin", 0], "--save-draws"),
+        (["--slit", "--binning"], "one at a time"),
+        (["--pa", 0, "--centre", 99, 0], "crosses no fitted bin"),
+        (["--pa", "nan"], "finite angle"),
+        (["-o", "fit.h5"], "no figure format"),
+    ],
+)
+def test_plot_command_refuses(cli, arguments, complaint):
+    blank(known_cube(), [3], "failed", "no light").save("fit.h5")
+    assert complaint in cli("plot", "fit.h5", *arguments, fails=True)
+
+
+def test_spectra_without_positions_have_no_maps():
+    with pytest.raises(LosvdError, match="no positions"):
+        plotting.plot_maps(known_rows([0, 50]))

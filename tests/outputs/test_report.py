@@ -1,0 +1,156 @@
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from known_fits import (
+    MARKUP,
+    VELOCITY,
+    blank,
+    described,
+    known_cube,
+    known_rows,
+    one_spectrum,
+    rotation_curve,
+)
+from playwright.sync_api import sync_playwright
+
+import losvd
+from losvd.report import payload
+
+pytestmark = pytest.mark.slow
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-gpu"])
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Open a result's report, which must raise no error and ask for no other file."""
+    page, complaints = browser.new_page(viewport={"width": 1440, "height": 1000}, offline=True), []
+    address = (tmp_path / "report.html").as_uri()
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda request: request.url == address or complaints.append(request.url))
+
+    def open_report(result):
+        losvd.write_report(result, tmp_path / "report.html")
+        page.goto(address)
+        return page
+
+    yield open_report
+    page.close()
+    assert complaints == []
+
+
+def points(page, selector):
+    path = page.locator(selector).get_attribute("d")
+    return np.array(re.findall(r"[ML](\S+) ([^ML]+)", path), float)
+
+
+def drawn_velocity(page):
+    x, y = points(page, "#losvd .mean").T
+    return np.average(np.interp(x, x[[0, -1]], VELOCITY[[0, -1]]), weights=y.max() - y)
+
+
+def test_a_click_on_any_map_shows_that_bin(opened):
+    fit = known_cube(mirrored=True)
+    fit.data.flux[:] *= 1 + 0.02 * np.random.default_rng(0).normal(size=fit.data.flux.shape)
+    page = opened(fit)
+    maps = page.locator("#maps svg").all()
+    for svg, number in zip(maps, [0, 7, 20, 31, 40, 47], strict=True):
+        # By position on the screen, so that this checks the orientation too.
+        box = svg.bounding_box()
+        scale = box["width"] / (8 * 1.04)
+        x, y = fit.data.x[number] * scale, -fit.data.y[number] * scale
+        svg.click(position={"x": box["width"] / 2 + x, "y": box["height"] / 2 + y})
+        row = fit.table[number]
+        assert page.inner_text("#bin-title") == f"Bin {number}"
+        assert page.inner_text("[data-name=v]") == f"{row['v']:.1f} ± {row['v_err']:.1f} km/s"
+        assert page.inner_text("[data-name=rhat]") == f"{row['rhat']:.3f}"
+        assert drawn_velocity(page) == pytest.approx(row["v"], abs=0.5)
+        status, flux = fit.pixel_status[number], fit.data.flux[number]
+        drawn = (status != losvd.PixelStatus.OUTSIDE) & np.isfinite(flux)
+        fitted = status[drawn] == losvd.PixelStatus.FITTED
+        height = -points(page, "#spectrum .data")[:, 1]
+        assert np.corrcoef(height[fitted], flux[drawn][fitted])[0, 1] > 0.9999
+
+
+def test_flagged_and_failed_bins_say_so(opened):
+    fit = blank(known_cube(), [5], "failed", "no light")
+    fit.table["flags"][6] = "grid_edge"
+    page = opened(fit)
+    page.click("[data-bin='5']")
+    assert page.inner_text("#flags") == "failed: no light" and page.is_hidden("#losvd")
+    page.click("[data-bin='6']")
+    assert "raise --vmax" in page.inner_text("#flags") and page.is_visible("#losvd")
+    assert page.get_attribute(".hatching", "d") == page.get_attribute("[data-bin='6']", "d")
+
+
+def test_a_map_can_show_another_quantity(opened):
+    fit = known_cube()
+    fit.table["chi2"][:] = np.linspace(1, 2, len(fit))
+    page = opened(fit)
+    page.select_option("#maps select", "chi2")
+    assert page.inner_text("#maps figcaption").split() == ["1.02", "1.50", "1.98"]
+
+
+def test_markup_stays_text(opened):
+    fit = blank(known_rows([0, 50]), [1], "failed", MARKUP)
+    page = opened(described(fit, name=MARKUP, input=MARKUP))
+    page.click("[data-bin='1']")
+    assert page.text_content("h1") == MARKUP
+    assert page.text_content("#flags") == f"failed: {MARKUP}"
+    assert page.text_content("#record").count(MARKUP) == 2
+    assert page.locator("img").count() == 0 and page.title().startswith("</script>")
+
+
+def test_single_spectrum(opened):
+    fit = one_spectrum()
+    page = opened(fit)
+    assert page.is_hidden("#maps") and page.is_visible("#losvd .band98")
+    assert page.inner_text("[data-name=sigma]").startswith(f"{fit.table['sigma'][0]:.1f} ±")
+    assert page.locator("#spectrum .outliers").count() >= 1
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_rotation_curve(opened):
+    curve = rotation_curve()
+    page = opened(curve)
+    assert page.text_content("h1") == MARKUP
+    assert page.text_content("#numbers") == curve.summary()
+    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 2
+
+
+@pytest.mark.parametrize("stretch", [1, 6])
+def test_a_thousand_bins_stay_under_20_mb(opened, tmp_path, stretch):
+    fit = known_cube((75, 120), 3)
+    ends = fit.data.wavelengths.values[[0, -1]]
+    axis = losvd.Wavelengths(np.linspace(*ends, stretch * len(fit.data.wavelengths)), "air")
+
+    def longer(owner, *names):
+        return {name: getattr(owner, name).repeat(stretch, axis=1) for name in names}
+
+    data = replace(fit.data, wavelengths=axis, **longer(fit.data, "flux", "error"))
+    page = opened(replace(fit, data=data, **longer(fit, "model", "continuum", "pixel_status")))
+    assert len(fit) == 1000 and (tmp_path / "report.html").stat().st_size < 20e6
+    page.click("[data-bin='777']")
+    assert drawn_velocity(page) == pytest.approx(fit.table["v"][777], abs=0.5)
+    assert ("pixels are averaged" in page.inner_text("#joined")) == (stretch > 1)
+
+
+def test_command_names_the_report_and_states_its_limit(cli, monkeypatch):
+    known_rows([0, 50, 100]).save("fit.h5")
+    assert cli("report", "fit.h5") == "Wrote fit.html\n"
+    monkeypatch.setattr(payload, "MAX_BINS", 2)
+    assert "3 bins exceed the report's limit of 2" in cli("report", "fit.h5", fails=True)
