@@ -20,12 +20,16 @@ from losvd.fitsio import (
     to_sigma,
 )
 
+from .covariance import LogarithmicInflation
+
 log = logging.getLogger(__name__)
 
 # Observed air wavelengths that the filter against the sodium laser blocks, by instrument mode.
 _LASER_GAPS = {"WFM-AO-N": (5805, 5966), "WFM-AO-E": (5755, 6008), "NFM": (5780, 6050)}
 # FWHM in angstroms as a polynomial in wavelength: Bacon et al. 2017, equation 8.
 _RESOLUTION = (5.866e-8, -9.187e-4, 6.040)
+# Resampling correlates neighbours. This matches the scatter of sums in two wide-field cubes.
+_INFLATION = LogarithmicInflation(0.2, largest=10)
 
 
 class Muse(Reader):
@@ -63,6 +67,7 @@ class Muse(Reader):
                 read_footprint(data.header),
                 error=Derived(_outside_gap, sigma, np.broadcast_to(blocked, sigma.shape)),
                 fwhm=np.polyval(_RESOLUTION, air),
+                noise_inflation=_INFLATION,
                 psf_fwhm=seeing if seeing and seeing > 0 else None,
                 name=str(primary.get("OBJECT", "")),
                 credit="ESO VLT/MUSE",
