@@ -7,12 +7,22 @@ from losvd.arrays import Floats
 from losvd.errors import LosvdError
 
 # Astropy rejects these, or takes "A" for amperes.
-_ANGSTROM_SPELLINGS = {"a", "aa", "å", "ang", "angstrom", "ångström", "ångstrom", "angstroem"}
+_ANGSTROM_SPELLINGS = {
+    "a",
+    "aa",
+    "å",
+    "ang",
+    "angst",
+    "angstrom",
+    "ångström",
+    "ångstrom",
+    "angstroem",
+}
 
 
 def angstroms_per(unit: str) -> float | None:
     """Return the angstroms in one `unit`, or None if it is not a length."""
-    name = unit.strip().lower().replace("metre", "meter").replace("µ", "u").replace("μ", "u")
+    name = unit.strip(" .").lower().replace("metre", "meter").replace("µ", "u").replace("μ", "u")
     if name.removesuffix("s") in _ANGSTROM_SPELLINGS:
         return 1.0
     for spelling in (name.removesuffix("s"), unit):

@@ -100,6 +100,7 @@ def test_numbers_survive_any_delimiter(tmp_path_factory, rows, style, header):
     [
         "# Lambda  Width  Name\n4861.0 20.0 H beta line\n#4959 9 off\n5577.0 10.0 SKY\n",
         "# Emission lines to mask\n4861 20\n5577 10 sky\n",
+        "# Lambda [Angst.]  Width [Angst.]  Comment\n4861 20 Hb\n5577 10 sky\n",
         "4851 4871 Hb\n5572 5582 sky\n",
         "Low;High;Frame\n4851,0;4871,0;rest\n5572,0;5582,0;observed\n",
         "label,centre (nm),width\nHb,486.1,2\nskyline,557.7,1\n",
