@@ -1,3 +1,4 @@
+from .checking import check as check
 from .components import Binning as Binning
 from .components import Component as Component
 from .components import ConfigFormat as ConfigFormat

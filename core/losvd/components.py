@@ -101,7 +101,15 @@ class Reducer(Component, ABC):
 
 
 class Prior(Component):
-    """A prior on the LOSVD. It brings a Stan model, a native sampler, or both."""
+    """A prior on the LOSVD. It brings a Stan model, a native sampler, or both.
+
+    Attributes:
+        second_opinion: the prior that `losvd check` compares it with; None for the default one.
+        has_floor: whether it puts light at every velocity, so that its wings are upper limits.
+    """
+
+    second_opinion: ClassVar[str | None] = None
+    has_floor: ClassVar[bool] = False
 
     def stan_model(self, velocity: Floats) -> StanModel:
         """Return the Stan program and its own data, for the (V,) velocity grid in km/s."""

@@ -34,6 +34,6 @@ model {
   #include likelihood/model.stan
   weight ~ dirichlet(rep_vector(weight_concentration, gaussians));
   offset_score ~ student_t(3, 0, 1);
-  log_width_score ~ std_normal();
+  log_width_score ~ student_t(3, 0, 1);
   log_dispersion ~ normal(4.9, 1);
 }

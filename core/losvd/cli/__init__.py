@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from losvd.cli import housekeeping, plot, report, rotcurve, run, show, simulate
+from losvd.cli import check, housekeeping, plot, report, rotcurve, run, show, simulate
 from losvd.errors import LosvdError, describe
 
 _COMMAND_GROUP = "losvd.commands"
@@ -64,6 +64,7 @@ main.add_command(plot.plot)
 main.add_command(report.report)
 main.add_command(show.export)
 main.add_command(rotcurve.rotcurve)
+main.add_command(check.check)
 main.add_command(simulate.simulate)
 main.add_command(housekeeping.plugins)
 main.add_command(housekeeping.install_stan)

@@ -120,7 +120,7 @@ class Fitter:
         rough = rough_fit(
             spectrum,
             design,
-            gaussian(velocity, velocity.mean(), np.ptp(velocity) / 10),
+            gaussian(velocity, float(velocity.mean()), float(np.ptp(velocity)) / 10),
             basis.spread,
             self.region.degree,
             self.settings.continuum == "multiplicative",

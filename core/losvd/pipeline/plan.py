@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from losvd import limits
+from losvd.arrays import Floats
 from losvd.errors import LosvdError
 from losvd.library import Basis, Library
 from losvd.masks import MaskedRange, default_mask
@@ -21,7 +22,7 @@ from losvd.stan.install import find_cmdstan
 log = logging.getLogger(__name__)
 
 _PILOTS = 48
-_ANGSTROMS_PER_DEGREE = {"multiplicative": 80.0, "additive": 140.0}
+_ANGSTROMS_PER_DEGREE = {"multiplicative": 100.0, "additive": 140.0}
 
 
 def resolve_components(settings: Settings, registry: Registry) -> Settings:
@@ -65,11 +66,12 @@ def plan_fit(
     mask: list[MaskedRange] | None,
     settings: Settings,
     registry: Registry,
+    velocity: Floats | None = None,
 ) -> Fitter:
     """Reduce the templates and choose the continuum's degree, the mask and the velocity grid.
 
     `settings` must have been through `resolve_components`. No choice depends on `settings.bins`,
-    so a bin gets the same numbers whichever others are fitted.
+    so a bin gets the same numbers whichever others are fitted. A given `velocity` grid is kept.
     """
     assert settings.reducer and settings.prior and settings.components
     degree = settings.degree
@@ -87,12 +89,13 @@ def plan_fit(
     )
 
     region = Region(window, default_mask() if mask is None else mask, degree)
-    pilots = _pilot_fits(data, region, templates)
-    if systemic := systemic_velocity(pilots):
-        log.warning("The spectra lie %.0f km/s from the stated redshift.", systemic)
-        if mask is None:
-            region = replace(region, mask=default_mask(systemic))
-    velocity = choose_grid(pilots, templates.reach, settings.vmax, settings.velscale)
+    if velocity is None:
+        pilots = _pilot_fits(data, region, templates)
+        if systemic := systemic_velocity(pilots):
+            log.warning("The spectra lie %.0f km/s from the stated redshift.", systemic)
+            if mask is None:
+                region = replace(region, mask=default_mask(systemic))
+        velocity = choose_grid(pilots, templates.reach, settings.vmax, settings.velscale)
     _check_sizes(data, templates.spectra.shape[1], len(velocity))
     settled = replace(settings, window=window, degree=degree)
     return Fitter(region, templates, velocity, registry.create(PRIOR, settings.prior), settled)
@@ -105,7 +108,8 @@ def _pilot_fits(data: BinnedSpectra, region: Region, templates: Templates) -> li
     np.fmax.at(brightness, data.spectrum_bin[members], data.spectrum_signal[members])
     ranked = np.argsort(-brightness, kind="stable")
     sample = ranked[np.linspace(0, len(data) - 1, min(len(data), _PILOTS)).astype(int)]
-    pilots, failures = [], []
+    pilots: list[Pilot] = []
+    failures = []
     # The other bins are tried only if none in the sample can be fitted.
     for tried, number in enumerate([*sample, *ranked]):
         if pilots and tried >= len(sample):

@@ -21,6 +21,7 @@ MEANINGS = {
 }
 
 _EDGE_SHARE_OF_PEAK = 0.03
+_MOST_CHI2 = 9.0  # errors are seldom understated threefold
 _MOST_OUTLIERS = 0.15
 _LEAST_LINE_SIGNIFICANCE = 6.0
 
@@ -44,7 +45,7 @@ def find_flags(
     tests = {
         "not_converged": not (values["ess"] >= TARGET_ESS and values["rhat"] <= TARGET_RHAT),
         "divergent": values["divergences"] > 0.01 * len(losvd),
-        "poor_fit": poor_fit,
+        "poor_fit": poor_fit or values["chi2"] > _MOST_CHI2,
         "grid_edge": edges.max() > _EDGE_SHARE_OF_PEAK * losvd.mean(axis=0).max(),
         "unresolved": values[width] < max(0.5 * instrumental, 0.75 * step)
         or values[f"{width}_err"] > 0.3 * values[width],
@@ -57,7 +58,7 @@ def find_flags(
 def is_poor_fit(residual: Floats, lines: Floats, outlier_share: float) -> bool:
     """Say whether the misfit is structured and rivals the lines, or there are no lines to see.
 
-    Errors that are merely misstated or correlated do not make a fit poor.
+    Errors that are merely misstated or correlated do not count.
 
     Args:
         residual, lines: the data less the model, and the model less a smooth curve, at the fitted

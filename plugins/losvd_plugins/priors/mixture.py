@@ -24,16 +24,17 @@ class Mixture(Prior):
         gaussians: how many.
         concentration: the Dirichlet parameter of their weights.
         offset_scale: of their centres' Student-t(3) scatter, in units of the shared scale.
-        log_width_scale: of their log widths' normal scatter about the shared scale.
+        log_width_scale: of their log widths' Student-t(3) scatter about the shared scale.
     """
 
     name = "mixture"
     priority = 10
+    second_opinion = "sp"
 
     gaussians: Annotated[int, Meta(ge=2, le=12)] = 5
     concentration: Annotated[float, Meta(ge=0.1, le=100)] = 0.6
     offset_scale: Scale = 0.8
-    log_width_scale: Scale = 0.4
+    log_width_scale: Scale = 0.15
 
     def stan_model(self, velocity: Floats) -> StanModel:
         return StanModel.from_file(

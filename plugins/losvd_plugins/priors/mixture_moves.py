@@ -47,17 +47,16 @@ def log_prior(mixture: Floats, spread: Spread, velocity: Floats) -> float:
         return -np.inf
     location, log_scale = mixture[count, CENTRE], mixture[count, LOG_WIDTH]
     offset_precision = 1 / (3 * spread.offset_scale**2 * mixture[count, VARIANCE])
+    width_precision = 1 / (3 * spread.log_width_scale**2)
     # Products, so that one logarithm serves all the Gaussians.
     weights = student = 1.0
-    squares = 0.0
     for c in range(count):
         weights *= mixture[c, WEIGHT]
         student *= 1 + (mixture[c, CENTRE] - location) ** 2 * offset_precision
-        squares += (mixture[c, LOG_WIDTH] - log_scale) ** 2
+        student *= 1 + (mixture[c, LOG_WIDTH] - log_scale) ** 2 * width_precision
     return (
         (spread.concentration * np.log(weights) - total)
         - (2 * np.log(student) + count * log_scale)
-        - 0.5 * squares / spread.log_width_scale**2
         - 0.5 * (0.5 * np.log(variance) - TYPICAL_LOG_DISPERSION) ** 2
     )
 
@@ -83,13 +82,13 @@ def nudge_one(mixture: Floats, c: int, precision: float, rng: Generator) -> floa
     choice = rng.random()
     if choice < 0.3:
         # The step may not depend on the weight that it changes, so it is drawn more widely.
-        mixture[c, WEIGHT] *= np.exp(_jump(rng) * (1.5 if choice < 0.12 else 5 * precision))
+        mixture[c, WEIGHT] *= np.exp(_jump(rng) * (1.5 if choice < 0.15 else 8 * precision))
         return 0.0
     allowed = precision * moments(mixture)[0] / mixture[c, WEIGHT]
-    if choice < 0.65:
+    if choice < 0.72:
         mixture[c, CENTRE] += _jump(rng) * min(2 * allowed, 1.5) * np.sqrt(mixture[c, VARIANCE])
     else:
-        _set_log_width(mixture, c, mixture[c, LOG_WIDTH] + _jump(rng) * min(2 * allowed, 0.6))
+        _set_log_width(mixture, c, mixture[c, LOG_WIDTH] + _jump(rng) * min(2 * allowed, 0.3))
     return 0.0
 
 
@@ -98,14 +97,17 @@ def redraw_one(mixture: Floats, c: int, spread: Spread, rng: Generator) -> float
     """Draw Gaussian c's centre and width afresh, which lets a faint one go anywhere."""
     shared = len(mixture) - 1
     location, log_scale = mixture[shared, CENTRE], mixture[shared, LOG_WIDTH]
-    # Cauchy centres reach a distant satellite more often than the prior's would.
+    # Cauchy draws reach a distant satellite more often than the prior's would.
     reach = 1.5 * spread.offset_scale * np.sqrt(mixture[shared, VARIANCE])
     old_offset = (mixture[c, CENTRE] - location) / reach
     old_width = (mixture[c, LOG_WIDTH] - log_scale) / spread.log_width_scale
-    offset, width = rng.standard_normal() / rng.standard_normal(), rng.standard_normal()
+    offset = rng.standard_normal() / rng.standard_normal()
+    width = rng.standard_normal() / rng.standard_normal()
+    if abs(width) * spread.log_width_scale > 50:
+        return -np.inf
     mixture[c, CENTRE] = location + reach * offset
     _set_log_width(mixture, c, log_scale + spread.log_width_scale * width)
-    return np.log((1 + offset**2) / (1 + old_offset**2)) + 0.5 * (width**2 - old_width**2)
+    return np.log((1 + offset**2) * (1 + width**2) / ((1 + old_offset**2) * (1 + old_width**2)))
 
 
 @leaf_kernel
@@ -124,10 +126,10 @@ def reshape_pair(mixture: Floats, a: int, b: int, rng: Generator) -> float:
     variance = old_within + share_a * share_b * separation**2
 
     size = 0.1 + 1.2 * rng.random() ** 2
-    odds = share_a / share_b * np.exp(2.5 * size * rng.standard_normal())
+    odds = share_a / share_b * np.exp(1.8 * size * rng.standard_normal())
     share_a, share_b = odds / (1 + odds), 1 / (1 + odds)
-    separation += 0.8 * size * np.sqrt(variance) * rng.standard_normal()
-    log_ratio += 0.4 * size * rng.standard_normal()
+    separation += 1.3 * size * np.sqrt(variance) * rng.standard_normal()
+    log_ratio += 0.2 * size * rng.standard_normal()
     within = variance - share_a * share_b * separation**2
     if within <= 0:
         return -np.inf

@@ -12,6 +12,7 @@ from losvd.arrays import Floats
 class _Smoothing(Prior):
     """Each value is normal about a prediction from its predecessors, with a sampled scale."""
 
+    has_floor = True
     program: ClassVar[str]
     lags: ClassVar[int] = 0
     fits_lags: ClassVar[bool] = False

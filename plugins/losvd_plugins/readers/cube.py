@@ -10,7 +10,14 @@ import numpy as np
 from losvd import Footprint, LosvdError, Spectra
 from losvd.fitsio import as_rows, open_fits, peek, read_footprint
 
-from .generic import GenericReader, find_wavelengths, images, merged_header, stated_redshift
+from .generic import (
+    GenericReader,
+    find_wavelengths,
+    images,
+    merged_header,
+    stated_redshift,
+    stated_resolution,
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class Cube(GenericReader):
                 wavelengths,
                 values,
                 error,
+                stated_resolution(hdus, wavelengths, _rows),
                 redshift=stated_redshift(header),
                 x=footprint.x.ravel(),
                 y=footprint.y.ravel(),

@@ -169,3 +169,14 @@ def merged_header(hdus: fits.HDUList, hdu: Any) -> fits.Header:
 def stated_redshift(header: fits.Header) -> float | None:
     """Return the REDSHIFT keyword. Z is not trusted: it as often means metallicity."""
     return header_number(header, "REDSHIFT")
+
+
+def stated_resolution(hdus: fits.HDUList, wavelengths: Wavelengths, arrange: Any) -> Any:
+    """Return the FWHM from an extension of widths in angstroms or of resolving powers."""
+    hdu = named(images(hdus), ("fwhm", "sres", "specres"))
+    if hdu is None:
+        return None
+    values = hdu.data if hdu.data.ndim == 1 else arrange(hdu.data)
+    if hdu.name == "FWHM":
+        return values
+    return Derived(np.divide, np.broadcast_to(wavelengths.values, values.shape), values)

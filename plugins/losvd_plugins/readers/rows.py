@@ -4,15 +4,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
-from losvd import Derived, LosvdError, Spectra, Wavelengths
+from losvd import LosvdError, Spectra
 from losvd.fitsio import header_number, open_fits, peek_primary, stated_medium
 from losvd.textfiles.columns import WAVELENGTH_NAMES, find_column
 
-from .generic import GenericReader, find_wavelengths, images, merged_header, named, stated_redshift
+from .generic import (
+    GenericReader,
+    find_wavelengths,
+    images,
+    merged_header,
+    named,
+    stated_redshift,
+    stated_resolution,
+)
 from .tabular import FLUX_NAMES, LOG_NAMES, table_spectra
 
 _FEWEST_PIXELS = 50
@@ -69,7 +76,7 @@ class Rows(GenericReader):
         values, error = self.flux_and_error(
             hdus, flux, arrange, "sigma" if self.transposed else None
         )
-        return Spectra(wavelengths, values, error, _resolution(hdus, wavelengths, arrange))
+        return Spectra(wavelengths, values, error, stated_resolution(hdus, wavelengths, arrange))
 
     def _read_table(self, hdus: fits.HDUList, chosen: Any) -> Spectra:
         tables = {
@@ -91,14 +98,3 @@ class Rows(GenericReader):
         medium = stated_medium(merged_header(hdus, axis))
         spectra = table_spectra(tables[data], tables[axis], kind, medium)
         return replace(spectra, error=None) if self.error == "none" else spectra
-
-
-def _resolution(hdus: fits.HDUList, wavelengths: Wavelengths, arrange: Any) -> Any:
-    """Return the FWHM from an extension of widths in angstroms or of resolving powers."""
-    hdu = named(images(hdus), ("fwhm", "sres", "specres"))
-    if hdu is None:
-        return None
-    values = hdu.data if hdu.data.ndim == 1 else arrange(hdu.data)
-    if hdu.name == "FWHM":
-        return values
-    return Derived(np.divide, np.broadcast_to(wavelengths.values, values.shape), values)

@@ -1,0 +1,47 @@
+"""`losvd check`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from losvd.cli.options import FILE
+
+
+@click.command()
+@click.argument("results", type=FILE)
+@click.option("--bins", metavar="0,3,5-9", help="Bins to refit [ten, evenly spread].")
+@click.option("--prior", metavar="NAME", help="The other prior to try [sp, for mixture].")
+@click.option("--templates", metavar="NAME|PATH", help="The fit's library, if it has moved.")
+@click.option("--jobs", type=click.IntRange(1), help="Worker processes [all cores].")
+@click.option("-o", "--output", type=FILE, help="Also write the table, as ECSV.")
+def check(results: Path, output: Path | None, **options: Any) -> None:
+    """Refit bins in other ways, and report how far their numbers move."""
+    from losvd import checking, storage
+
+    if output is not None:
+        storage.check_writable(output)
+        storage.check_not_results(output)
+    table = checking.check(results, **options)
+    for name in checking.QUANTITIES:
+        table[name].format = "+.1f"
+    if output is not None:
+        table.write(output, format="ascii.ecsv", overwrite=True)
+    click.echo("Shifts, in units of the statistical error:")
+    click.echo("\n".join(table.pformat(max_lines=-1, max_width=-1)))
+
+    moved = table[table["moved"] != ""]
+    checked = len(set(table["bin"]))
+    for number in sorted(set(moved["bin"])):
+        causes = [f"{row['moved']} with {row['variant']}" for row in moved[moved["bin"] == number]]
+        click.echo(f"Bin {number} is not robust: {'; '.join(causes)}.")
+    if len(moved):
+        click.echo(
+            f"{len(set(moved['bin']))} of {checked} bins moved by more than "
+            f"{checking.NOTABLE_SHIFT:g} errors. Their statistical errors understate the "
+            "uncertainty; suspect the templates, the resolution or unmasked emission."
+        )
+    else:
+        click.echo(
+            f"None of the {checked} bins moved by more than {checking.NOTABLE_SHIFT:g} errors."
+        )
