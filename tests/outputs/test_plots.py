@@ -51,8 +51,9 @@ def test_flagged_bins_are_hatched_and_unfitted_ones_grey():
     axes = Figure().subplots()
     plotting.draw_map(fit, "sigma", axes)
     assert to_hex(colour_at(axes, fit.data.x[9], fit.data.y[9])) == NO_RESULT
-    (hatched,) = axes.collections[1].get_paths()
-    assert axes.collections[1].get_hatch()
+    (hatched,) = (
+        path for layer in axes.collections if layer.get_hatch() for path in layer.get_paths()
+    )
     assert hatched.contains_point((fit.data.x[20], fit.data.y[20]))
     plotting.draw_flags(fit, axes)
     assert [key.get_text() for key in axes.get_legend().texts] == ["not_fitted", "poor_fit", "ok"]
@@ -82,6 +83,13 @@ def test_losvd_panel_shows_the_mean_and_both_bands():
     assert velocity @ density / density.sum() == pytest.approx(100)
     tops = {band.get_label(): band.get_paths()[0].vertices[:, 1].max() for band in axes.collections}
     assert tops == pytest.approx({"68%": 1.1 * density.max(), "98%": 1.23 * density.max()})
+
+
+def test_a_taller_losvd_on_the_same_axes_is_not_cut_off():
+    axes = Figure().subplots()
+    for sigma in (150, 40):
+        plotting.draw_losvd(known_rows([0], sigma), 0, axes)
+    assert axes.get_ylim()[1] > axes.lines[1].get_ydata().max()
 
 
 def test_spectrum_panel_marks_the_mask_and_the_cosmic_ray():

@@ -31,7 +31,9 @@ def configure(tmp_path):
     folder = tmp_path / "project" / "config_files"
     (folder / "instruments").mkdir(parents=True)
     (folder / "instruments" / "MUSE-WFM.lsf").write_text("# Lambda FWHM\n4000 2.8\n9000 2.8\n")
-    (folder / "lines.mask").write_text("# lines\n5006.77 10 [OIII]\n5300 12 sky\n")
+    (folder / "lines.mask").write_text(
+        "# Lambda [Angst.] Width [Angst.] Comment\n5006.77 10 [OIII]\n5300 12 sky\n"
+    )
     spectra = [losvd.simulate_spectra(v=v, snr=80).spectra for v in (-100, 150)]
     wavelength = spectra[0].wavelengths.values
     header = fits.Header({"CRVAL1": wavelength[0], "CDELT1": wavelength[1] - wavelength[0]})

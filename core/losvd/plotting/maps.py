@@ -22,7 +22,8 @@ DEFAULT_MAPS = (
 )  # fmt: skip
 _COLUMNS = 4
 _MOST_LABELS = 400
-_HATCH = "/////"
+_HATCH = "////"
+_LUMINANCE = np.array([0.3, 0.59, 0.11, 0])  # of red, green, blue and alpha
 
 
 def plot_maps(
@@ -87,10 +88,12 @@ def draw_map(
     patches.set_array(np.ma.masked_invalid(shown.values))
     if limits is not None:
         patches.set_clim(*limits)
-    flagged = [paths[number] for number in np.flatnonzero(marked_bins(fit)[0])]
-    hatching = PathCollection(flagged, facecolors="none", edgecolors="0.55", linewidths=0)
-    hatching.set(hatch=_HATCH, hatch_linewidth=0.5, transform=axes.transData)
-    axes.add_collection(hatching, autolim=False)
+    marked, dark = marked_bins(fit)[0], patches.to_rgba(shown.values) @ _LUMINANCE < 0.45
+    for ink, chosen in (("0.15", marked & ~dark), ("0.9", marked & dark)):
+        flagged = [paths[number] for number in np.flatnonzero(chosen)]
+        hatching = PathCollection(flagged, facecolors="none", edgecolors=ink, linewidths=0)
+        hatching.set(hatch=_HATCH, hatch_linewidth=0.35, transform=axes.transData)
+        axes.add_collection(hatching, autolim=False)
     if colorbar:
         low, high = patches.get_clim()
         below, above = (shown.values < low).any(), (shown.values > high).any()
@@ -161,7 +164,7 @@ def _explain_marks(fit: Fit, figure: Figure) -> None:
     marked, shared = marked_bins(fit)
     keys = []
     if marked.any():
-        keys.append(Patch(facecolor="none", edgecolor="0.55", hatch=_HATCH, label="flagged"))
+        keys.append(Patch(facecolor="none", edgecolor="0.15", hatch=_HATCH, label="flagged"))
     if not fit.fitted.all():
         keys.append(Patch(color=NO_RESULT, label="no result"))
     if shared:

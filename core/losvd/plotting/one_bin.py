@@ -66,7 +66,8 @@ def draw_losvd(fit: Fit, number: int, axes: Axes, colour: str = BLUE) -> None:
     for percent, alpha in ((68, 0.4), (98, 0.16)):
         low, high = to_density * losvd_band(fit, number, percent)
         axes.fill_between(velocity, low, high, color=colour, alpha=alpha, lw=0, label=f"{percent}%")
-    axes.set(xlim=velocity[[0, -1]], ylim=(0, None))
+    # The top follows all that is on the axes, so that several LOSVDs can share them.
+    axes.set(xlim=velocity[[0, -1]], ylim=(0, 1.05 * axes.dataLim.ymax))
     axes.set(xlabel=f"Velocity ({KM_PER_S})", ylabel=f"Fraction of the light per 100 {KM_PER_S}")
     axes.legend(loc="upper right", fontsize="small", frameon=False)
     frame(axes)

@@ -143,7 +143,10 @@ function drawKey(caption, map) {
   const ends = add(caption, "div", { class: "ends" });
   const [low, high] = map.limits;
   const decimals = Math.max(0, 1 - Math.floor(Math.log10((high - low) / 2)));
-  for (const value of [low, (low + high) / 2, high]) add(ends, "span", {}, value.toFixed(decimals));
+  for (const value of [low, (low + high) / 2, high]) {
+    // Rounding twice drops the sign of a negative zero.
+    add(ends, "span", {}, Number(value.toFixed(decimals)).toFixed(decimals));
+  }
 }
 
 function addMap(first, box) {
@@ -152,13 +155,17 @@ function addMap(first, box) {
   for (const [name, { unit }] of Object.entries(fit.maps)) {
     add(menu, "option", { value: name }, unit ? `${name} (${unit})` : name);
   }
-  const svg = add(figure, "svg", { viewBox: box.join(" ") });
+  // The outline has a layer of its own, so that a click does not repaint every bin.
+  const layers = add(figure, "div", { class: "layers" });
+  const [svg, overlay] = ["bins", "overlay"].map((name) =>
+    add(layers, "svg", { class: name, viewBox: box.join(" ") }),
+  );
   const shapes = fit.paths.map((d, number) => add(svg, "path", { d, "data-bin": number }));
   const hatching = add(svg, "path", {
     class: "hatching",
     d: fit.marked.map((number) => fit.paths[number]).join(""),
   });
-  add(svg, "path", { class: "chosen" });
+  add(overlay, "path", { class: "chosen" });
   const caption = add(figure, "figcaption");
 
   function paint() {
@@ -180,10 +187,12 @@ function addMaps() {
   const [width, height] = [0, 1].map((axis) => fit.high[axis] - fit.low[axis]);
   const unit = Math.max(width, height) / 50;
   const box = [fit.low[0] - unit, -fit.high[1] - unit, width + 2 * unit, height + 2 * unit];
-  const pattern = { width: unit, height: unit, patternTransform: "rotate(45)" };
+  const pattern = { width: 1.4 * unit, height: unit, patternTransform: "rotate(45)" };
   for (const [name, value] of Object.entries(pattern)) byId("hatch").setAttribute(name, value);
-  byId("hatch").firstChild.setAttribute("d", `M${unit / 2} 0v${unit}`);
-  byId("hatch").firstChild.setAttribute("stroke-width", unit / 5);
+  // A dark line beside a light one shows on any colour.
+  ["#222", "#eee"].forEach((fill, n) =>
+    add(byId("hatch"), "rect", { x: (n * unit) / 8, width: unit / 8, height: unit, fill }),
+  );
   FIRST_MAPS.forEach((name) => addMap(name, box));
   byId("map-help").textContent = [
     fit.onSky
