@@ -17,6 +17,7 @@ vector[2] inclination_prior;
 real pa_middle;
 real<lower=0> min_axis_ratio;
 
-// The scatter, then the model's own scales: lower and upper limits of their logarithms.
+// The scatter, then the model's own scales: the limits of log(scale + knee).
 int<lower=1> S;
 array[2] vector[S] log_scale_limits;
+vector<lower=0>[S] scale_knees;

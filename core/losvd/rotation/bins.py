@@ -90,11 +90,15 @@ def _usable(field: VelocityField) -> Bools:
 
 
 def _label_repeats(position: Floats, v: Floats, error: Floats) -> Ints:
-    """Return (M,) labels from 0, shared by adjacent elements of equal velocity and error."""
+    """Return (M,) labels from 0, shared by the elements that repeat one bin."""
     rows, row_of = np.unique(np.column_stack([position, v, error]), axis=0, return_inverse=True)
     if len(rows) < MIN_POINTS:
         return row_of
     values, value_of = np.unique(rows[:, 2:], axis=0, return_inverse=True)
+    # Unrounded velocities and errors do not both match by chance, so even a split bin is one.
+    unrounded = np.mean(np.abs(values[:, 0] - values[:, 0].round(2)) > 1e-3) > 0.5
+    if unrounded and np.ptp(error) > 0:
+        return value_of[row_of]
     distance, neighbour = nearest_neighbours(rows[:, :2], 8)
     linked = (value_of[neighbour] == value_of[:, None]) & (distance <= 1.5 * distance[:, :1])
     source = np.nonzero(linked)[0]

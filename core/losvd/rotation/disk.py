@@ -76,10 +76,15 @@ class DiskData:
 
 
 class Scale(NamedTuple):
-    """The prior of a positive parameter: uniform in its logarithm between these limits."""
+    """The prior of a positive parameter: uniform in log(value + knee) between the limits.
+
+    Below the knee it is nearly uniform in the value. That suits a parameter that may be
+    negligible, whose logarithm would have a long, flat tail.
+    """
 
     low: float
     high: float
+    knee: float = 0.0
 
 
 Scales = Mapping[str, float]

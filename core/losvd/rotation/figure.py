@@ -9,30 +9,28 @@ from matplotlib.image import AxesImage
 from scipy.spatial import KDTree
 
 from losvd.arrays import Floats
+from losvd.plotting.style import BLUE, KM_PER_S, ORANGE, figure_or_new, frame, set_heading
 from losvd.rotation.bins import nearest_neighbours
 from losvd.rotation.results import RotationCurve
 
 _RASTER = 400
 _MAP_TITLES = {"v": "Data", "model": "Model", "residual": "Data \N{MINUS SIGN} model"}
-_BLUE, _ORANGE = "#0072b2", "#d55e00"
 
 
 def plot_rotation_curve(curve: RotationCurve, figure: Figure | None = None) -> Figure:
     """Draw the three maps, both curves and the inclination, on `figure` or on a new one."""
-    if figure is None:
-        figure = Figure(figsize=(13, 8), layout="constrained")
+    figure = figure_or_new(figure, 13, 8)
     top, bottom = figure.subplots(2, 3)
     for axes, quantity in zip(top, ("v", "model", "residual"), strict=True):
-        figure.colorbar(plot_map(curve, axes, quantity), ax=axes, label="km/s", shrink=0.85)
+        figure.colorbar(plot_map(curve, axes, quantity), ax=axes, label=KM_PER_S, shrink=0.85)
     plot_rotation(curve, bottom[0])
     plot_radial_motion(curve, bottom[1])
     plot_inclination(curve, bottom[2])
     (pa, pa_error), (tilt, tilt_error) = curve.estimate("pa"), curve.estimate("inclination")
-    figure.suptitle(
-        f"{curve.info['name']}   model {curve.info['model']}   PA {pa:.1f} ± {pa_error:.1f}°   "
-        f"inclination {tilt:.1f} ± {tilt_error:.1f}°".strip(),
-        parse_math=False,
-    )
+    angles = f"PA {pa:.1f} ± {pa_error:.1f}°, inclination {tilt:.1f} ± {tilt_error:.1f}°"
+    set_heading(figure, curve.info["name"], f"model {curve.info['model']}", angles)
+    for axes in (*top, *bottom):
+        frame(axes)
     return figure
 
 
@@ -70,16 +68,16 @@ def plot_map(
 
 def plot_rotation(curve: RotationCurve, axes: Axes) -> None:
     """Draw v_rot and v sin i, with their 68% and 95% bands."""
-    _band(curve, axes, "v_rot", _BLUE, r"$v_\mathrm{rot}$")
-    _band(curve, axes, "v_sini", _ORANGE, r"$v \sin i$")
+    _band(curve, axes, "v_rot", BLUE, r"$v_\mathrm{rot}$")
+    _band(curve, axes, "v_sini", ORANGE, r"$v \sin i$")
     stars = curve.info["tracer"] == "stars"
     _frame_curve(curve, axes, "v_rot", "Mean rotation of the stars" if stars else "Rotation")
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="lower right", framealpha=1, edgecolor="none")
 
 
 def plot_radial_motion(curve: RotationCurve, axes: Axes) -> None:
     """Draw v_exp, with its 68% and 95% bands."""
-    _band(curve, axes, "v_exp", _BLUE, r"$v_\mathrm{exp}$")
+    _band(curve, axes, "v_exp", BLUE, r"$v_\mathrm{exp}$")
     sign = "near side unknown" if curve.info["near_side"] is None else "positive outwards"
     _frame_curve(curve, axes, "v_exp", f"Radial motion ({sign})")
 
@@ -87,8 +85,8 @@ def plot_radial_motion(curve: RotationCurve, axes: Axes) -> None:
 def plot_inclination(curve: RotationCurve, axes: Axes) -> None:
     """Draw the inclination's posterior against its prior."""
     draws = curve.pooled("inclination")
-    axes.hist(draws, bins=25, density=True, color=_BLUE, alpha=0.6, label="posterior")
-    axes.plot(*curve.photometry.inclination_density(), color=_ORANGE, label="prior")
+    axes.hist(draws, bins=25, density=True, color=BLUE, alpha=0.6, label="posterior")
+    axes.plot(*curve.photometry.inclination_density(), color=ORANGE, label="prior")
     verdict = "" if curve.info["inclination_constrained"] else ": not constrained by the data"
     axes.set(xlim=(0, 90), xlabel="degrees", ylabel="density", title=f"Inclination{verdict}")
     axes.legend(frameon=False)
@@ -115,7 +113,7 @@ def _frame_curve(curve: RotationCurve, axes: Axes, name: str, title: str) -> Non
     levels = np.percentile(curve.pooled(name)[:, shown], [10, 90], axis=0)
     low, high = min(levels.min(), 0), max(levels.max(), 0)
     axes.set(xlim=(0, edge), ylim=(low - 0.1 * (high - low), high + 0.15 * (high - low)))
-    axes.set(xlabel="radius (arcsec)", ylabel="km/s", title=title)
+    axes.set(xlabel="radius (arcsec)", ylabel=KM_PER_S, title=title)
 
 
 def _raster(
@@ -123,8 +121,11 @@ def _raster(
 ) -> tuple[Floats, tuple[float, float, float, float]]:
     """Return an image of the nearest point's value, blank far from any, and its extent."""
     position = np.column_stack([x, y])
-    reach = 0.72 * nearest_neighbours(position, 2)[0][:, -1]
-    reach = np.clip(reach, np.median(reach), 4 * np.median(reach))
+    apart = nearest_neighbours(position, 3)[0]
+    # Pixels reach to their corners. Irregular bins reach farther, to close the gaps between them.
+    gridded = np.mean(apart[:, -1] < 1.01 * np.median(apart[:, 0])) > 0.7
+    reach = np.full(len(x), 0.72 * np.median(apart[:, 0])) if gridded else 0.85 * apart[:, -1]
+    reach = np.minimum(reach, 4 * np.median(reach))
     low, high = position.min(axis=0) - reach.max(), position.max(axis=0) + reach.max()
     steps = (np.arange(_RASTER)[:, None] + 0.5) / _RASTER
     distance, nearest = KDTree(position).query(

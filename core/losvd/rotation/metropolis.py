@@ -1,18 +1,19 @@
 """A sampler for about ten parameters whose density is costly and has no gradient.
 
-It finds the modes, fits a heavy-tailed mixture to them and then to its own draws, and proposes
+It finds the modes, fits a heavy-tailed mixture to them and then to all that it has tried, and proposes
 from that mixture, so that an accepted step is a nearly independent draw. Random-walk steps in
 between free a chain that has strayed where the mixture is thin. Coordinates should have priors
-no wider than a unit normal.
+close to a unit normal, or narrower.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtr, ndtri, softmax
 
 from losvd.arrays import Floats
 from losvd.diagnostics import TARGET_ESS, TARGET_RHAT, convergence
@@ -22,10 +23,13 @@ LogDensity = Callable[[Floats], float]
 CHAINS = 4
 KEPT_DRAWS = 250
 """Of each chain, after thinning."""
-_WARM_UP_STEPS = (60, 120)
+_WARM_UP_STEPS = (80, 120, 160)
 _MOST_STEPS = 8000
-_DEGREES_OF_FREEDOM = 7
-_WALK_EVERY = 5
+_DEGREES_OF_FREEDOM = 10
+_WALK_EVERY = 8
+_CAPPED_WEIGHTS = 6
+_TEMPERING = 0.75
+"""Proposals are fitted to this power of the posterior, whose faint ridges are then not missed."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,14 @@ class Mixture:
         return np.logaddexp.reduce(self.log_terms(points), axis=0)
 
 
+class Trials(NamedTuple):
+    """The (n, D) points drawn from one proposal, accepted or not, and their (n,) log densities."""
+
+    proposal: Mixture
+    points: Floats
+    heights: Floats
+
+
 def find_modes(log_density: LogDensity, starts: Sequence[Floats]) -> Mixture:
     """Climb from each start, and return Laplace's approximation around the summits."""
     centres: list[Floats] = []
@@ -82,28 +94,43 @@ def find_modes(log_density: LogDensity, starts: Sequence[Floats]) -> Mixture:
 
 def sample(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) -> Floats:
     """Return (chain, draw, D) draws, running on until they converge or the steps run out."""
+
+    # The prior's quantiles fill a unit box. There a parameter that the data leave free is
+    # compact instead of long-tailed, and a proposal outside costs nothing to reject.
+    def in_box(quantiles: Floats) -> float:
+        if not 0 < quantiles.min() <= quantiles.max() < 1:
+            return -np.inf
+        point = ndtri(quantiles)
+        return log_density(point) + point @ point / 2
+
+    slopes = np.exp(-(modes.centres**2) / 2) / np.sqrt(2 * np.pi)
+    boxed = Mixture(modes.weights, ndtr(modes.centres), slopes[:, :, None] * modes.factors)
+    return ndtri(_run_chains(in_box, boxed, rng))
+
+
+def _run_chains(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) -> Floats:
     proposal = modes
     state = starting_points(log_density, modes, rng)
-    history = np.empty((CHAINS, 0, state.shape[1]))
+    trials: list[Trials] = []
     for steps in _WARM_UP_STEPS:
-        history = np.concatenate([history, _advance(log_density, state, proposal, steps, rng)], 1)
-        state = history[:, -1]
-        proposal = _refit(history[:, history.shape[1] // 6 :], modes, rng)
+        state = _advance(log_density, state, proposal, steps, trials, rng)[:, -1]
+        proposal = _refit(trials, modes, rng)
 
-    warm_up, steps = history.shape[1], KEPT_DRAWS
+    history, steps = np.empty((CHAINS, 0, state.shape[1])), 2 * KEPT_DRAWS
     while True:
-        history = np.concatenate([history, _advance(log_density, state, proposal, steps, rng)], 1)
-        state, length = history[:, -1], history.shape[1]
-        # Early steps had a poorer proposal; a long run drops more of them.
-        first = max(warm_up, length // 4)
+        path = _advance(log_density, state, proposal, steps, trials, rng)
+        history, state = np.concatenate([history, path], axis=1), path[:, -1]
+        length = history.shape[1]
+        # Early steps had a poorer proposal; a long run drops some of them.
+        first = (length - 2 * KEPT_DRAWS) // 4
         kept = history[:, np.linspace(first, length - 1, KEPT_DRAWS).round().astype(int)]
         ess, rhat = convergence(kept)
         # The margin is for the curves, whose diagnostics scatter around the parameters'.
-        converged = ess.min() >= 1.15 * TARGET_ESS and rhat.max() <= TARGET_RHAT - 0.005
+        converged = ess.min() >= 1.1 * TARGET_ESS and rhat.max() <= TARGET_RHAT - 0.003
         if converged or length >= _MOST_STEPS:
             return kept
-        proposal = _refit(history[:, length // 6 :], modes, rng)
-        steps = length // 3
+        proposal = _refit(trials, modes, rng)
+        steps = length // 4
 
 
 def starting_points(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) -> Floats:
@@ -115,43 +142,62 @@ def starting_points(log_density: LogDensity, modes: Mixture, rng: np.random.Gene
 
 
 def _advance(
-    log_density: LogDensity, state: Floats, proposal: Mixture, steps: int, rng: np.random.Generator
+    log_density: LogDensity,
+    state: Floats,
+    proposal: Mixture,
+    steps: int,
+    trials: list[Trials],
+    rng: np.random.Generator,
 ) -> Floats:
-    """Return (chain, steps, D) Metropolis-Hastings steps from the (chain, D) `state`."""
+    """Return (chain, steps, D) Metropolis-Hastings steps from (chain, D), and add to `trials`."""
     chains, dimensions = state.shape
+    walking = np.arange(steps) % _WALK_EVERY == 0
+    jumps = proposal.draw(chains * np.count_nonzero(~walking), rng)
+    heights = np.array([log_density(jump) for jump in jumps])
+    trials.append(Trials(proposal, jumps, heights))
+    offers = zip(jumps, heights, heights - proposal.log_density(jumps), strict=True)
+
+    def with_weight(point: Floats, height: float) -> tuple[Floats, float, float]:
+        return point, height, height - proposal.log_density(point[None])[0]
+
     path = np.empty((chains, steps, dimensions))
-    for chain, point in enumerate(state):
-        jumps = proposal.draw(steps, rng)
-        jump_densities = proposal.log_density(jumps)
+    for chain, start in enumerate(state):
         shapes = proposal.factors[rng.choice(len(proposal.weights), steps, p=proposal.weights)]
         strides = np.einsum("nij,nj->ni", shapes, rng.standard_normal((steps, dimensions)))
-        strides *= rng.uniform(0.5, 2.4, (steps, 1)) / np.sqrt(dimensions)
-        thresholds = -rng.exponential(size=steps)
-        height, proposed = log_density(point), proposal.log_density(point[None])[0]
-        for step in range(steps):
-            if step % _WALK_EVERY:
-                candidate_height = log_density(jumps[step])
-                if candidate_height - height + proposed - jump_densities[step] > thresholds[step]:
-                    point, height, proposed = jumps[step], candidate_height, jump_densities[step]
-            else:
+        strides *= rng.uniform(1, 2.6, (steps, 1)) / np.sqrt(dimensions)
+        point, height, weight = with_weight(start, log_density(start))
+        for step, threshold in enumerate(-rng.exponential(size=steps)):
+            if walking[step]:
                 candidate = point + strides[step]
-                candidate_height = log_density(candidate)
-                if candidate_height - height > thresholds[step]:
-                    point, height = candidate, candidate_height
-                    proposed = proposal.log_density(point[None])[0]
+                if (candidate_height := log_density(candidate)) - height > threshold:
+                    point, height, weight = with_weight(candidate, candidate_height)
+            elif (offer := next(offers))[2] - weight > threshold:
+                point, height, weight = offer
             path[chain, step] = point
     return path
 
 
-def _refit(history: Floats, modes: Mixture, rng: np.random.Generator) -> Mixture:
-    """Fit a mixture to (chain, draw, D) draws by expectation-maximisation.
+def _weighted_points(trials: Sequence[Trials]) -> tuple[Floats, Floats]:
+    """Return every point tried so far and its importance weight, given all the proposals."""
+    points = np.concatenate([trial.points for trial in trials])
+    tried = [np.log(len(trial.points)) + trial.proposal.log_density(points) for trial in trials]
+    log_weights = _TEMPERING * np.concatenate([trial.heights for trial in trials]) - logsumexp(
+        tried, axis=0
+    )
+    # Capping the few largest keeps a poor first proposal from collapsing onto one point.
+    cap = np.sort(log_weights)[-_CAPPED_WEIGHTS]
+    weights = np.exp(np.minimum(log_weights - cap, 0))
+    matter = weights > min(1e-3, np.sort(weights)[-10 * _CAPPED_WEIGHTS])
+    return points[matter], weights[matter]
 
-    The modes and one broad component stay in it, to reach what the draws have missed.
+
+def _refit(trials: Sequence[Trials], modes: Mixture, rng: np.random.Generator) -> Mixture:
+    """Fit a mixture to the posterior by expectation-maximisation.
+
+    The modes and one broad component stay in it, to reach what the trials have missed.
     """
-    points, repeats = np.unique(history.reshape(-1, history.shape[2]), axis=0, return_counts=True)
+    points, weights = _weighted_points(trials)
     dimensions = points.shape[1]
-    # A chain that was stuck marks a place that needs more proposals, but not all of them.
-    weights = np.minimum(repeats, 20)
     effective = weights.sum() ** 2 / (weights @ weights)
     laplace = modes.factors[np.argmax(modes.weights)]
     mean = np.average(points, axis=0, weights=weights)
@@ -164,7 +210,7 @@ def _refit(history: Floats, modes: Mixture, rng: np.random.Generator) -> Mixture
         return np.linalg.cholesky(shrunk / (count + dimensions))
 
     overall = scale_factor(mean, weights, laplace)
-    components = int(np.clip(effective // (12 * dimensions), 1, 6))
+    components = int(np.clip(effective // (6 * dimensions), 1, 6))
     seeds = rng.choice(points, components, replace=False, p=weights / weights.sum())
     fit = Mixture(np.full(components, 1 / components), seeds, np.array([overall] * components))
     for _ in range(20):
@@ -176,7 +222,7 @@ def _refit(history: Floats, modes: Mixture, rng: np.random.Generator) -> Mixture
     return Mixture(
         np.concatenate([0.85 * fit.weights, [0.08], 0.07 * modes.weights]),
         np.concatenate([fit.centres, [mean], modes.centres]),
-        np.concatenate([0.95 * fit.factors, [1.4 * overall], modes.factors]),
+        np.concatenate([0.92 * fit.factors, [1.4 * overall], modes.factors]),
     )
 
 

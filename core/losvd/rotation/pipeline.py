@@ -1,13 +1,11 @@
 """From a velocity field to a rotation curve."""
 
-from __future__ import annotations
-
 import logging
 import secrets
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +16,9 @@ from losvd.arrays import Floats
 from losvd.components import DiskModel
 from losvd.errors import LosvdError
 from losvd.registry import DISK_MODEL, Options, Registry
+from losvd.results import Fit
 from losvd.rotation import rings, sampling
 from losvd.rotation.checks import held_out_density
-from losvd.rotation.disk import Geometry
 from losvd.rotation.field import Convention, Tracer, VelocityField
 from losvd.rotation.notes import inclination_is_constrained, notes_on
 from losvd.rotation.predictive import Prediction, predict
@@ -28,9 +26,6 @@ from losvd.rotation.prepare import Prepared, prepare
 from losvd.rotation.priors import Photometry
 from losvd.rotation.results import RotationCurve
 from losvd.rotation.sources import read_field
-
-if TYPE_CHECKING:
-    from losvd.results import Fit
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +114,7 @@ def _fit(
     rng = np.random.default_rng(seed)
     chains = sampling.sample(model, prepared, space, sampler, rng)
     parameters = [space.unpack(point) for point in np.concatenate(chains.coordinates)]
-    typical: Geometry = space.unpack(np.median(chains.coordinates, axis=(0, 1)))[0]
+    typical = space.unpack(np.median(chains.coordinates, axis=(0, 1)))[0]
     inner, outer = rings.covered_radii(data, typical)
     if radius is None:
         radius = np.linspace(0, outer, rings.DEFAULT_RINGS + 1)[1:]

@@ -86,8 +86,12 @@ class ParameterSpace:
     scales: Mapping[str, Scale]
 
     @cached_property
+    def _knees(self) -> Floats:
+        return np.array([scale.knee for scale in self.scales.values()])
+
+    @cached_property
     def _log_limits(self) -> Floats:
-        return np.log(list(self.scales.values())).T
+        return np.log(np.transpose([scale[:2] for scale in self.scales.values()]) + self._knees)
 
     def unpack(self, coordinates: Floats) -> tuple[Geometry, dict[str, float]]:
         """Return the parameters at (D,) coordinates."""
@@ -101,7 +105,7 @@ class ParameterSpace:
             np.degrees(np.arccos(axis_ratio)),
         )
         low, high = self._log_limits
-        values = np.exp(low + (high - low) * quantile[4:])
+        values = np.exp(low + (high - low) * quantile[4:]) - self._knees
         return geometry, dict(zip(self.scales, values, strict=True))
 
     def coordinates(self, geometry: Geometry, scale_coordinate: float) -> Floats:
@@ -131,4 +135,5 @@ class ParameterSpace:
             "min_axis_ratio": MIN_AXIS_RATIO,
             "S": len(self.scales),
             "log_scale_limits": self._log_limits,
+            "scale_knees": self._knees,
         }

@@ -37,7 +37,7 @@ class Chains:
 def parameter_space(model: DiskModel, prepared: Prepared, photometry: Photometry) -> ParameterSpace:
     """Return the geometry's priors with the scatter's and the model's own."""
     data = prepared.data
-    scatter = Scale(data.roughness / 30, max(3 * data.roughness, data.speed))
+    scatter = Scale(data.roughness / 30, max(3 * data.roughness, data.speed), data.roughness)
     centre = photometry.centre_prior(np.column_stack([data.x, data.y]))
     scales = {"scatter": scatter, **model.scales(data)}
     return ParameterSpace(centre, prepared.start.pa, photometry, scales)

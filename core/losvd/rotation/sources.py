@@ -1,24 +1,24 @@
 """Gets a velocity field from whatever the user gives: a file, a fit, or arrays."""
 
-from __future__ import annotations
-
 import logging
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from losvd import storage
-from losvd.errors import LosvdError
+from losvd.errors import LosvdError, unknown_name
 from losvd.registry import FIELD_READER, Registry
+from losvd.results import Fit
+from losvd.rotation.bins import MIN_POINTS
 from losvd.rotation.field import VelocityField
-
-if TYPE_CHECKING:
-    from losvd.results import Fit
+from losvd.summaries.flags import MEANINGS, NO_FLAGS
 
 log = logging.getLogger(__name__)
+
+_HARMLESS_TO_VELOCITY = (NO_FLAGS, "templates_broader")
 
 
 def read_field(
@@ -30,9 +30,13 @@ def read_field(
     """Return the velocity field of a source, named after its file if it has no other name."""
     if isinstance(source, VelocityField):
         return source
+    if isinstance(source, Fit):
+        return field_of_fit(source, keep_flags)
     path = Path(source)
     if not path.is_file():
         raise LosvdError(f"{path} is not a file; check the path")
+    if path.suffix == ".h5" or storage.results_kind(path):
+        return field_of_fit(Fit.load(path), keep_flags)
     if reader is None:
         chosen = registry.choose(FIELD_READER, lambda candidate: candidate.recognises(path))
     else:
@@ -41,3 +45,33 @@ def read_field(
         raise LosvdError(f"no reader recognises {path}; name one with --reader")
     field = registry.call(FIELD_READER, chosen.read, VelocityField, path)
     return replace(field, name=field.name or path.name)
+
+
+def field_of_fit(fit: Fit, keep_flags: Collection[str] = ()) -> VelocityField:
+    """Return the stellar velocities of the bins that carry no flag but those to keep."""
+    keep = {keep_flags} if isinstance(keep_flags, str) else set(keep_flags)
+    for flag in keep - set(MEANINGS):
+        raise unknown_name("flag", flag, MEANINGS)
+    x, y, v, error = (np.array(fit.table[name], float) for name in ("x", "y", "v", "v_err"))
+    if not np.isfinite(x).any():
+        raise LosvdError("this fit's spectra have no positions on the sky; fit a cube instead")
+
+    keep.update(_HARMLESS_TO_VELOCITY)
+    faults = [set(flags.split(",")) - keep for flags in fit.table["flags"]]
+    if left_out := [number for number, flags in enumerate(faults) if flags]:
+        counts = Counter(flag for flags in faults for flag in sorted(flags))
+        reasons = ", ".join(f"{count} {flag}" for flag, count in counts.items())
+        message = f"{len(left_out)} of {len(fit)} bins are flagged ({reasons})"
+        if len(fit) - len(left_out) < MIN_POINTS <= len(fit):
+            raise LosvdError(f"{message}, leaving too few; mend the fit, or use --keep-flags")
+        log.info("%s and left out; --keep-flags keeps them", message)
+        v[left_out] = np.nan
+
+    flux = None
+    if fit.footprint is not None and fit.bin_map is not None:
+        # Spaxels rather than bins, so that the model is averaged over each bin's light.
+        x, y, flux = fit.footprint.x, fit.footprint.y, fit.data.spectrum_signal[fit.footprint.index]
+        v, error = (np.append(values, np.nan)[fit.bin_map] for values in (v, error))
+    return VelocityField(
+        x, y, v, error, flux, fit.psf_fwhm, convention="rest", tracer="stars", name=fit.name
+    )

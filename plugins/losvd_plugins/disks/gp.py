@@ -15,7 +15,7 @@ from .solvers import ExactSolver, LatticeSolver, Method, Process
 
 MAX_EXACT_POINTS = 5000
 MAX_STAN_POINTS = 1500
-_LENGTHS_ACROSS_FIELD = 30
+_LENGTHS_ACROSS_FIELD = 24
 """The shortest correlation length is the field's width over this, which bounds the lattice."""
 
 
@@ -49,14 +49,17 @@ class GaussianProcessDisk(DiskModel):
                 "leave gp.solver at auto"
             )
         shortest = max(0.7 * data.spacing, data.width / _LENGTHS_ACROSS_FIELD)
+        strongest = max(3 * data.roughness, 2 * data.speed)
         scales = {
-            "amplitude": Scale(data.roughness / 10, max(3 * data.roughness, 2 * data.speed)),
+            "amplitude": Scale(data.roughness / 30, strongest, data.roughness / 2),
             "length": Scale(shortest, max(data.width / 2, 2 * shortest)),
         }
         if not self.isotropic:
             scales["roundness"] = Scale(0.15, 2.0)
         if self.mean == "arctan":
-            scales["turnover"] = Scale(data.radius / 100, 2 * data.radius)
+            # Further terms can straighten the curve themselves.
+            widest = data.radius * (0.6 if self.terms > 1 else 3)
+            scales["turnover"] = Scale(data.radius / 300, widest, data.radius / 30)
         return scales
 
     def log_likelihood(self, data: DiskData, geometry: Geometry, scales: Scales) -> float:

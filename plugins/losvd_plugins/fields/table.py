@@ -49,8 +49,9 @@ class VelocityTable(FieldReader):
 
     def read(self, path: Path) -> VelocityField:
         table = _fits_table(path) if peek(path) else read_table(path)
-        chosen = [name.lower() for name in (self.x, self.y, self.v) if name]
-        if not has_names(table, (*_X, *_V, *chosen)) and not chosen:
+        if not has_names(table, (*_X, *_V)):
+            _name_after_row_numbers(table, path)
+        if not (has_names(table, (*_X, *_V)) or self.x or self.y or self.v):
             _name_by_position(table)
         _move_units_from_names(table)
         x, y, v = (self._column(table, *pair) for pair in (("x", _X), ("y", _Y), ("v", _V)))
@@ -115,6 +116,16 @@ def _fits_table(path: Path) -> Table:
         table.meta = {"object": hdus[0].header.get("OBJECT", "")}
     table.rename_columns(table.colnames, [name.lower() for name in table.colnames])
     return table
+
+
+def _name_after_row_numbers(table: Table, path: Path) -> None:
+    """Read a header such as kinemetry's "# XBIN YBIN VEL", whose "#" heads the first column."""
+    for line in path.read_text(encoding="utf-8-sig", errors="replace").lower().splitlines():
+        words = line.split()
+        if words[:1] == ["#"] and len(set(words)) == len(table.columns) and set(words) & set(_V):
+            table.rename_columns(table.colnames, ["id", *words[1:]])
+            table.meta.update(header=True, commented_header=False)
+            return
 
 
 def _name_by_position(table: Table) -> None:
