@@ -12,8 +12,8 @@ data {
 model {
   #include disk_priors.stan
   matrix[N, 2 * terms] curves = polynomial_prior * speed * append_col(
-    curve_terms(beam_x, beam_y, centre, pa, axis_ratio, radius, 0, terms, 1),
-    curve_terms(beam_x, beam_y, centre, pa, axis_ratio, radius, 0, terms, 2));
+    curve_terms(beam_x, beam_y, centre, pa, axis_ratio, radius, 0.0, terms, 1),
+    curve_terms(beam_x, beam_y, centre, pa, axis_ratio, radius, 0.0, terms, 2));
   matrix[N, 2 * terms + 2] columns = append_col(
     append_col(rep_vector(systemic_prior * speed, N), curves), v);
   vector[N] weight = inv_sqrt(square(error) + square(scales[1]));

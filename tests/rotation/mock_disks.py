@@ -13,6 +13,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from losvd import VelocityField
+from losvd.diagnostics import convergence
 
 FIELD_RADIUS = 15.0
 WAVES = 600
@@ -102,3 +103,22 @@ class MockDisk:
         pixels = np.s_[100:301:10, 100:301:10]
         v = np.random.default_rng([self.seed, 2]).normal((moment / light)[pixels], noise)
         return VelocityField(x[pixels], y[pixels], v, noise, light[pixels], psf_fwhm=psf_fwhm)
+
+
+def disagreement(first, second):
+    """Return, for each quantity of two curves, how far apart the posteriors are.
+
+    The first number is the largest shift of a mean in Monte Carlo standard errors, and the second
+    the largest fractional difference of the 68% widths.
+    """
+    found = {}
+    for name in first.draws:
+        means, variances = [], []
+        for curve in (first, second):
+            draws = np.atleast_3d(curve.draws[name])
+            means.append(draws.mean(axis=(0, 1)))
+            variances.append(draws.var(axis=(0, 1)) / convergence(draws)[0])
+        shift = np.abs(means[0] - means[1]) / np.sqrt(sum(variances))
+        widths = first.estimate(name)[1] / second.estimate(name)[1]
+        found[name] = float(shift.max()), float(np.abs(widths - 1).max())
+    return found

@@ -20,14 +20,13 @@ def beam_positions(
         psf_fwhm: of a Gaussian, in arcsec.
     """
     psf_variance = (psf_fwhm / FWHM_PER_SIGMA) ** 2
-    variances, axes = np.linalg.eigh(extent + psf_variance * np.eye(2))
-    if variances.max() < 1e-12:
+    if not (psf_variance or extent.any()):
         return position[None, :, 0], position[None, :, 1]
+    blur = psf_variance * np.eye(2)
     if flux is not None and psf_variance:
-        # Tweedie's formula: the mean origin of blurred light lies up the observed gradient.
-        shift = psf_variance * _gradient(position, np.log(flux))
-        longest = 2 * np.sqrt(psf_variance)
-        position = position + shift * longest / np.maximum(np.hypot(*shift.T), longest)[:, None]
+        shift, blur = _origin_of_light(position, flux, psf_variance)
+        position = position + shift
+    variances, axes = np.linalg.eigh(extent + blur)
     spread = axes * np.sqrt(np.maximum(variances, 0))[:, None, :]
     x, y = position.T[:, None, :] + np.einsum("nij,kj->ikn", spread, _unit_gaussian_nodes())
     return np.ascontiguousarray(x), np.ascontiguousarray(y)
@@ -47,9 +46,20 @@ def _unit_gaussian_nodes() -> Floats:
     return np.concatenate([half, -half])
 
 
-def _gradient(position: Floats, values: Floats) -> Floats:
-    """Return the (N, 2) slope of a plane through each point's neighbourhood."""
-    _, neighbour = nearest_neighbours(position, 8)
-    offset = position[neighbour] - position[:, None]
-    plane = np.concatenate([offset, np.ones((*neighbour.shape, 1))], axis=2)
-    return (np.linalg.pinv(plane) @ values[neighbour][..., None])[:, :2, 0]
+def _origin_of_light(position: Floats, flux: Floats, psf_variance: float) -> tuple[Floats, Floats]:
+    """Return the (N, 2) mean offset and (N, 2, 2) covariance of where blurred light started.
+
+    By Tweedie's formula they follow from the slope and curvature of the observed log flux, so
+    nothing need be deconvolved. Both are limited, since a faint flux is noisy.
+    """
+    sigma = np.sqrt(psf_variance)
+    _, others = nearest_neighbours(position, 12)
+    group = np.column_stack([np.arange(len(position)), others])
+    x, y = (position[group] - position[:, None]).transpose(2, 0, 1) / sigma
+    quadratic = np.dstack([x, y, x**2 / 2, x * y, y**2 / 2, np.ones_like(x)])
+    terms = (np.linalg.pinv(quadratic, rcond=1e-6) @ np.log(flux)[group][..., None])[..., 0]
+    slope, curvature = terms[:, :2], terms[:, [[2, 3], [3, 4]]]
+    slope = slope / np.maximum(np.hypot(*slope.T) / 2, 1)[:, None]
+    narrowing, axes = np.linalg.eigh(np.eye(2) + curvature)
+    shape = axes * np.clip(narrowing, 0.2, 1.5)[:, None, :] @ axes.transpose(0, 2, 1)
+    return sigma * slope, psf_variance * shape

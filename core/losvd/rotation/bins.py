@@ -59,7 +59,7 @@ def distinct_bins(field: VelocityField) -> Bins:
         return np.column_stack([np.bincount(label, weight * column) for column in values.T])
 
     centre = bin_means(position)
-    offset = position - centre[label]
+    offset = np.where(members[label, None] > 1, position - centre[label], 0)
     extent = bin_means((offset[:, :, None] * offset[:, None, :]).reshape(-1, 4)).reshape(-1, 2, 2)
     index = np.full(field.v.shape, -1)
     index[usable] = label

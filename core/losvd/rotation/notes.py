@@ -31,7 +31,10 @@ def notes_on(curve: RotationCurve) -> Iterator[str]:
     info = curve.info
     if info["psf_fwhm"]:
         weighting = "weighted by the flux" if info["flux_weighted"] else "for a uniform brightness"
-        yield f"Beam smearing by a FWHM of {info['psf_fwhm']:.3g} arcsec is modelled, {weighting}."
+        yield (
+            f"Beam smearing by a FWHM of {info['psf_fwhm']:.3g} arcsec is modelled, {weighting}; "
+            "inside that radius the curve rests on the model's shape."
+        )
     else:
         yield "Beam smearing is not modelled (--psf); it flattens the inner curve."
     if abs(info["stretch"] - 1) > 0.001:

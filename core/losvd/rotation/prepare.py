@@ -46,6 +46,8 @@ def prepare(field: VelocityField, photometry: Photometry) -> Prepared:
     kept = ~_outliers(bins.position, bins.error, rough)
     require_enough(int(kept.sum()), "velocities that are not outliers")
     position, v, error = bins.position[kept], bins.v[kept], bins.error[kept]
+    if np.ptp(v) == 0:
+        raise LosvdError(f"all the velocities but outliers are {v[0]:g}; check the input")
     disk = rough if kept.all() else first_disk(position, v, error, photometry)
     if disk.speed > _FASTEST_DISK:
         raise LosvdError(

@@ -128,10 +128,10 @@ class ParameterSpace:
     def stan_data(self) -> dict[str, Any]:
         """Return the priors as `disk_data.stan` declares them."""
         return {
-            "centre_prior": self.centre,
+            "centre_prior": list(self.centre),
             "pa_middle": self.pa,
-            "pa_prior": self.photometry.pa or (0.0, 0.0),
-            "inclination_prior": self.photometry.inclination or (0.0, 0.0),
+            "pa_prior": list(self.photometry.pa or (0, 0)),
+            "inclination_prior": list(self.photometry.inclination or (0, 0)),
             "min_axis_ratio": MIN_AXIS_RATIO,
             "S": len(self.scales),
             "log_scale_limits": self._log_limits,

@@ -16,7 +16,7 @@ from losvd.stan.model import StanModel
 
 SAMPLERS = ("auto", "native", "stan")
 STAN_WARM_UP = 300
-STAN_THINNING = 2
+STAN_THINNING = 3
 
 
 @dataclass(frozen=True)

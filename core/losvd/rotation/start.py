@@ -38,7 +38,7 @@ def first_disk(position: Floats, v: Floats, error: Floats, photometry: Photometr
     x, y, centre_error = photometry.centre_prior(position)
     size = float(np.median(np.hypot(*(position - np.median(position, axis=0)).T)))
     middle = float(np.median(v))
-    spread = float(robust_deviation(v - middle) or np.std(v))
+    spread = float(robust_deviation(v - middle) or np.std(v) or 1)
     scaled = (v - middle) / spread
     some = np.random.default_rng(0).permutation(len(v))[:_MOST_POINTS]
 

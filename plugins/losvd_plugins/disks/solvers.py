@@ -70,7 +70,9 @@ class ExactSolver:
         points = process.points
         own, ones = np.log(process.amplitude) - (points**2).sum(0) / 2, np.ones(points.shape[1])
         covariance = np.vstack([points, own, ones]).T @ np.vstack([points, ones, own])
-        np.exp(np.maximum(covariance, NEGLIGIBLE_EXPONENT, out=covariance), out=covariance)
+        np.exp(
+            covariance.clip(NEGLIGIBLE_EXPONENT, -NEGLIGIBLE_EXPONENT, out=covariance), covariance
+        )
         covariance.flat[:: len(ones) + 1] += process.variance
         self._factor = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         whitened = blas.dtrsm(1.0, self._factor, rows.T, lower=True)

@@ -9,8 +9,15 @@ from astropy.io import fits
 
 from losvd import FieldReader, LosvdError, VelocityField
 from losvd.arrays import Floats
-from losvd.fitsio import ErrorKind, extension, header_number, open_fits, peek, read_footprint
-from losvd.fitsio import to_sigma
+from losvd.fitsio import (
+    ErrorKind,
+    extension,
+    header_number,
+    open_fits,
+    peek,
+    read_footprint,
+    to_sigma,
+)
 from losvd.rotation.field import Convention
 
 from .units import factor_to
