@@ -73,6 +73,9 @@ def check(
         fitter = plan_fit(
             fit.data, templates, changed.window, fit.mask, changed, registry, fit.velocity
         )
+        if "continuum" in changes:
+            # Wings are the only way for templates with too deep lines to fit, unless this is free.
+            fitter = replace(fitter, templates=fitter.templates.with_free_line_depth())
         try:
             shifts = _shifts(fit, execute(fitter, fit.data, numbers, {}, None), numbers)
         except LosvdError as error:
@@ -98,7 +101,7 @@ def _variants(fit: Fit, prior: str) -> dict[str, dict[str, Any]]:
     components = min(2 * settings.components, MAX_COMPONENTS)
     half = {"degree": (settings.degree + 1) // 2}
     return {
-        f"{continuum} continuum": {"continuum": continuum},
+        f"{continuum}, free line depth": {"continuum": continuum},
         f"{components} components": {"components": components},
         "blue half": {"window": (low, (low + high) / 2), **half},
         "red half": {"window": ((low + high) / 2, high), **half},

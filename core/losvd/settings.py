@@ -36,6 +36,7 @@ class Settings:
     components: Annotated[int, Meta(ge=1, le=limits.MAX_COMPONENTS)] | None = None
     continuum: Literal["multiplicative", "additive"] = "multiplicative"
     degree: Annotated[int, Meta(ge=0, le=limits.MAX_DEGREE)] | None = None
+    ripples: bool | None = None
     prior: str | None = None
     vmax: Annotated[float, Meta(gt=0, le=limits.MAX_VELOCITY)] | None = None
     velscale: Positive | None = None

@@ -59,6 +59,9 @@ def _number_or_path(value: str) -> float | str:
 )
 @click.option("--degree", type=int, help="Of the continuum [grows with the window].")
 @click.option(
+    "--ripples/--no-ripples", help="Allow for a finer continuum [unless --degree is given]."
+)
+@click.option(
     "--prior", metavar="NAME", help="mixture, sp, rw, ar1-ar3, bspline3, bspline4, gh [mixture]."
 )
 @click.option("--vmax", type=float, help="Half-range of the velocity grid, km/s [from the data].")

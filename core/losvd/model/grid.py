@@ -8,24 +8,36 @@ import numpy as np
 from losvd.arrays import Floats
 from losvd.errors import LosvdError
 from losvd.limits import MAX_VELOCITIES
+from losvd.model.least_squares import linear_fit, orthonormal
 from losvd.model.noise import robust_deviation
-from losvd.model.rough import linear_fit, orthonormal
 from losvd.model.spectrum import Spectrum
 from losvd.model.templates import Templates
 
 _PILOT_STEP = 40.0  # km/s
 _PILOT_SIGMAS = np.geomspace(25, 600, 18)  # km/s
 _PILOT_COMPONENTS = 4
-_DETECTED = 7.0  # signal-to-noise of all the absorption lines together
+_DETECTED = 7.0
+_COMPANION_RANGE = 1500.0  # km/s
+_COMPANION_SIGMA = 80.0  # km/s
+_COMPANION_SIGNIFICANCE = 4.5
+_COMPANION_SHARE = 0.04
 _MOST_AUTOMATIC = 30  # steps on either side
 _FEWEST = 2
 
 
 class Pilot(NamedTuple):
-    """A Gaussian LOSVD, the instrument's dispersion (all km/s), and the lines' significance."""
+    """A quick look at one spectrum. All but the significance are in km/s.
+
+    Attributes:
+        velocity, sigma: of the best Gaussian LOSVD.
+        companion: the velocity of a second component, or `velocity` if there is no sign of one.
+        instrumental: the spectrograph's dispersion.
+        significance: the signal-to-noise ratio of all the absorption lines together.
+    """
 
     velocity: float
     sigma: float
+    companion: float
     instrumental: float
     significance: float
 
@@ -72,8 +84,23 @@ def pilot_fit(spectrum: Spectrum, templates: Templates, degree: int) -> Pilot:
         ridge = np.eye(len(mix)) * (scatter / templates.basis.spread) ** 2
         mix = np.linalg.solve(convolved.T @ convolved + ridge, convolved.T @ lines)
         centres, sigmas = centre + np.arange(-160, 161, 20), _PILOT_SIGMAS
-    noise = np.std((lines - convolved @ mix)[spectrum.usable])
-    return Pilot(centre, sigma, spectrum.instrumental_sigma, float(score[best] / noise))
+    residual = lines - convolved @ mix
+    noise = np.std(residual[spectrum.usable])
+
+    # Does a second Gaussian, anywhere near, explain what is left?
+    near = velocity[np.abs(velocity - centre) < _COMPANION_RANGE]
+    second = in_data_space(mix @ design) @ gaussian(velocity, near[:, None], _COMPANION_SIGMA).T
+    first = orthonormal(convolved)
+    second -= first @ (first.T @ second)
+    size = np.linalg.norm(second, axis=0)
+    evidence = residual @ second / size
+    at = int(np.argmax(evidence))
+    real = (
+        evidence[at] > _COMPANION_SIGNIFICANCE * noise
+        and evidence[at] > _COMPANION_SHARE * size[at]
+    )
+    companion = near[at] if real else centre
+    return Pilot(centre, sigma, companion, spectrum.instrumental_sigma, float(score[best] / noise))
 
 
 def systemic_velocity(pilots: Sequence[Pilot]) -> float:
@@ -95,11 +122,12 @@ def choose_grid(
     """
     instrumental = float(np.median([pilot.instrumental for pilot in pilots]))
     found = [pilot for pilot in pilots if pilot.significance > _DETECTED]
-    velocity, sigma = np.array([pilot[:2] for pilot in found or [Pilot(0, 150, 0, 0)]]).T
+    velocity, sigma, companion = np.array([pilot[:3] for pilot in found] or [(0, 150, 0)]).T
     if vmax is None:
         centre = systemic_velocity(pilots)
-        # Beyond the wings, leave room for a faint second component.
+        # Beyond the wings, leave room for a component too faint to be noticed so soon.
         needed = np.abs(velocity - centre) + np.maximum(4 * sigma, np.minimum(6.5 * sigma, 650))
+        needed = np.maximum(needed, np.abs(companion - centre) + 4 * _COMPANION_SIGMA)
         half_range = min(max(np.quantile(needed, 0.97), 350), reach - abs(centre))
     elif vmax > reach:
         raise LosvdError(
@@ -109,7 +137,8 @@ def choose_grid(
     else:
         centre, half_range = 0.0, vmax
     if velscale is None:
-        step = max(np.quantile(sigma, 0.1) / 2.2, half_range / _MOST_AUTOMATIC, instrumental / 4)
+        finest = min(float(np.quantile(sigma, 0.1)) / 1.7, 0.7 * instrumental)
+        step = max(finest, half_range / _MOST_AUTOMATIC, instrumental / 4)
         # Copies of a line further apart than this would no longer blend into a smooth profile.
         step = min(step, max(1.2 * instrumental, half_range / 100), half_range / 7)
         velscale = max(5.0 * round(step / 5), 5.0)

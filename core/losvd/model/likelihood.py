@@ -5,8 +5,8 @@ the data can be folded into the mean template, which makes chi-squared homogeneo
 
     chi2 = pairs(z) @ gram @ pairs(B),    pairs(x) = the products x[i] x[j] for i <= j.
 
-The continuum is integrated out under a flat prior. The noise is the stated one times a scale,
-whose prior is flat in its logarithm.
+The continuum's polynomial, with a flat prior, and its ripples are integrated out. The noise is the
+stated one times a scale, whose prior is flat in its logarithm.
 """
 
 from dataclasses import dataclass, replace
@@ -15,8 +15,9 @@ import numpy as np
 
 from losvd.arrays import Floats
 from losvd.library import Basis
+from losvd.model.least_squares import absorbed_directions, orthonormal
 from losvd.model.noise import whitening_matrix
-from losvd.model.rough import RoughFit, orthonormal
+from losvd.model.rough import RoughFit
 from losvd.model.spectrum import Spectrum
 
 # Non-negative weights have a Dirichlet prior of this total concentration. A flat one would hold
@@ -80,7 +81,7 @@ def build_likelihood(
     misfit = whiten.multiply(rough.multiplier).tocsr() @ design.reshape(pixels, -1)
     misfit[:, :velocities] -= (whiten @ spectrum.flux)[:, None]
     continuum = orthonormal(whiten @ rough.continuum_terms)
-    absorbed = continuum.T @ misfit
+    absorbed = absorbed_directions(continuum, whiten @ rough.ripples).T @ misfit
     products = misfit.T @ misfit - absorbed.T @ absorbed
     products = products.reshape(templates, velocities, templates, velocities)
 

@@ -43,12 +43,12 @@ def autocorrelation(residual: Floats, used: Bools, fitted: Floats) -> Floats:
     Args:
         residual: (P,) in units of error.
         used: (P,) the pixels that were fitted.
-        fitted: (P, n) orthonormal directions that the fit removed from the residuals. Being
+        fitted: (P, n) the directions that the fit removed from the residuals. Being
             smooth, they took positively correlated noise with them, which is put back.
     """
     residual = np.where(used, residual, 0)
     count = used.sum()
-    variance = residual @ residual / (count - fitted.shape[1])
+    variance = residual @ residual / (count - np.sum(fitted**2))
     correlation = np.ones(_LONGEST_LAG + 1)
     for lag in range(1, _LONGEST_LAG + 1):
         pairs = max((used[lag:] & used[:-lag]).sum(), 1)

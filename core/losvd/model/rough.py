@@ -10,11 +10,25 @@ import numpy as np
 from scipy import linalg, optimize
 
 from losvd.arrays import Bools, Floats
+from losvd.model.least_squares import absorbed_directions, linear_fit, orthonormal, solve_normal
 from losvd.model.noise import autocorrelation, find_outliers
+from losvd.model.ripples import ripple_amplitude, ripple_shapes
 from losvd.model.spectrum import Spectrum
 
 _LEAST_ROUNDS = 3
 _MOST_ROUNDS = 7
+
+
+@dataclass(frozen=True)
+class Continuum:
+    """A Legendre series of `degree` that multiplies the stars or is added to them.
+
+    With `ripples`, it is joined by those of `losvd.model.ripples`.
+    """
+
+    degree: int
+    multiplicative: bool
+    ripples: bool
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,7 @@ class RoughFit:
         coefficients: (K,).
         multiplier: (P,) the continuum that multiplies the stars.
         continuum_terms: (P, n) the columns whose linear combinations the likelihood ignores.
+        ripples: (P, m) further columns, whose coefficients are N(0, the noise scale).
         used: (P,) the usable pixels that are not outliers.
         correlation: the noise's autocorrelation at lags 0, 1, ...
     """
@@ -34,6 +49,7 @@ class RoughFit:
     coefficients: Floats
     multiplier: Floats
     continuum_terms: Floats
+    ripples: Floats
     used: Bools
     correlation: Floats
 
@@ -43,8 +59,7 @@ def rough_fit(
     design: Floats,
     start: Floats,
     spread: float,
-    degree: int,
-    multiplicative: bool,
+    continuum: Continuum,
     clip: bool,
 ) -> RoughFit:
     """Fit by Gauss-Newton steps in all parameters at once, with the LOSVD kept on the simplex.
@@ -54,20 +69,21 @@ def rough_fit(
         design: (P, 1 + K, V) from `Templates.design`.
         start: (V,) a first guess at the LOSVD.
         spread: the prior standard deviation of the coefficients.
-        degree, multiplicative: of the continuum.
+        continuum: its form.
         clip: whether to reject outliers.
     """
+    degree, multiplicative = continuum.degree, continuum.multiplicative
     flux, polynomials = spectrum.flux, spectrum.polynomials(degree)
     pixels, components = len(flux), design.shape[1] - 1
     losvd, coefficients = start, np.zeros(components)
     used = spectrum.usable
-    continuum = polynomials @ linear_fit(polynomials, flux, used / spectrum.error)
+    smooth = polynomials @ linear_fit(polynomials, flux, used / spectrum.error)
     if clip:
         # Absorption lines stand out of a bare continuum too, so only spikes go at this stage.
-        spikes = find_outliers((flux - continuum) / spectrum.error, used) & (flux > continuum)
+        spikes = find_outliers((flux - smooth) / spectrum.error, used) & (flux > smooth)
         used = used & ~spikes
-        continuum = polynomials @ linear_fit(polynomials, flux, used / spectrum.error)
-    multiplier = continuum if multiplicative else np.ones(pixels)
+        smooth = polynomials @ linear_fit(polynomials, flux, used / spectrum.error)
+    multiplier = smooth if multiplicative else np.ones(pixels)
     prior_rows = np.eye(components, components + degree + 1) / spread
     noise_scale = 1.0
 
@@ -87,7 +103,7 @@ def rough_fit(
                 np.outer(coefficients / spread, np.ones(len(losvd))),
             ]
         )
-        absorbed = _solve_normal(linear.T @ linear, linear.T @ misfit)
+        absorbed = solve_normal(linear.T @ linear, linear.T @ misfit)
         misfit -= linear @ absorbed
         losvd = _minimise_on_simplex(misfit.T @ misfit)
         coefficients = coefficients - absorbed[:components] @ losvd
@@ -106,33 +122,22 @@ def rough_fit(
             break
         used = kept
 
-    # Roughly three features of the LOSVD are fitted besides the linear terms: its low moments.
-    fitted = np.hstack([linear[:pixels], misfit[:pixels, np.argsort(losvd)[-3:]]])
-    correlation = autocorrelation(residual, used, orthonormal(fitted))
-    return RoughFit(losvd, coefficients, multiplier, terms, used, correlation)
-
-
-def linear_fit(columns: Floats, values: Floats, weight: Floats) -> Floats:
-    """Return the (n,) weighted least-squares coefficients of (P, n) `columns`."""
-    weighted = columns * weight[:, None]
-    return _solve_normal(weighted.T @ weighted, weighted.T @ (values * weight))
-
-
-def orthonormal(columns: Floats) -> Floats:
-    """Return an orthonormal basis of (P, n) `columns`, without their degenerate directions."""
-    scaled = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
-    strength, directions = np.linalg.eigh(scaled.T @ scaled)
-    real = strength > 1e-11 * strength[-1]
-    return scaled @ (directions[:, real] / np.sqrt(strength[real]))
+    # The fit has removed the linear terms, and the exchanges of light among the LOSVD's spikes.
+    lit = misfit[:pixels, losvd > 0]
+    fitted = orthonormal(np.hstack([linear[:pixels], np.diff(lit)]) * used[:, None])
+    residual, weight = residual * used, (used / spectrum.error)[:, None]
+    ripples = np.empty((pixels, 0))
+    if continuum.ripples:
+        ripples = ripple_shapes(spectrum.rest, continuum.degree) * model[:, None]
+        amplitude = ripple_amplitude(ripples * weight, residual, fitted, used.sum())
+        ripples = ripples * amplitude if amplitude else ripples[:, :0]
+    fitted = absorbed_directions(fitted, ripples * weight)
+    correlation = autocorrelation(residual - fitted @ (fitted.T @ residual), used, fitted)
+    return RoughFit(losvd, coefficients, multiplier, terms, ripples, used, correlation)
 
 
 def _convolve(design: Floats, losvd: Floats) -> Floats:
     return (design.reshape(-1, len(losvd)) @ losvd).reshape(design.shape[:2])
-
-
-def _solve_normal(matrix: Floats, right: Floats) -> Floats:
-    # The tiny ridge matters only where a long gap leaves the polynomial undetermined.
-    return np.linalg.solve(matrix + 1e-12 * np.diag(np.diag(matrix)), right)
 
 
 def _minimise_on_simplex(form: Floats) -> Floats:

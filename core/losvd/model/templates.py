@@ -1,7 +1,7 @@
 """Cuts a library to the window, reduces it, and evaluates it at a detector's pixels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -56,6 +56,18 @@ class Templates:
         matched = broaden(spectra, np.sqrt(excess) / FWHM_PER_SIGMA / wavelength / step)
         position = (np.log(rest) - self.log_wavelength[0]) / step
         return _shifted_copies(matched, position, velocity / SPEED_OF_LIGHT / step)
+
+    def with_free_line_depth(self) -> "Templates":
+        """Return these templates with free coefficients and one more, which dilutes every line."""
+        basis = self.basis
+        # The prior's standard deviation then scales the depth of the lines by 50%.
+        unit = 0.5 / basis.spread
+        components = np.vstack([basis.components, unit * (basis.mean - 1)])
+        return replace(
+            self,
+            spectra=np.column_stack([self.spectra, unit * (self.spectra[:, 0] - 1)]),
+            basis=replace(basis, components=components, vertices=None),
+        )
 
     def excess_width(self, rest: Floats, fwhm: Floats) -> float:
         """Return the dispersion, in km/s, by which the templates are broader than the data."""

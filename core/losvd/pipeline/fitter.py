@@ -13,8 +13,9 @@ from losvd.errors import LosvdError, describe
 from losvd.masks import MaskedRange, masked_pixels
 from losvd.model.broadening import broaden
 from losvd.model.grid import gaussian
+from losvd.model.least_squares import absorbed_directions, linear_fit, orthonormal
 from losvd.model.likelihood import Likelihood, build_likelihood
-from losvd.model.rough import RoughFit, linear_fit, rough_fit
+from losvd.model.rough import Continuum, RoughFit, rough_fit
 from losvd.model.spectrum import Spectrum
 from losvd.model.templates import Templates
 from losvd.results import PixelStatus
@@ -67,12 +68,12 @@ class Region:
     Attributes:
         window: rest-frame air angstroms.
         mask: ranges to leave out.
-        degree: of the continuum.
+        continuum: its form.
     """
 
     window: tuple[float, float]
     mask: list[MaskedRange]
-    degree: int
+    continuum: Continuum
 
     def cut(self, data: BinData, components: int) -> tuple[Spectrum, slice]:
         """Return the spectrum inside the window, and which of the bin's pixels those are."""
@@ -86,7 +87,7 @@ class Region:
             data.error[inside],
             data.fwhm[inside] / (1 + data.redshift),
             masked_pixels(self.mask, data.wavelengths, data.redshift)[inside],
-            needed=self.degree + components + _SPARE_PIXELS,
+            needed=self.continuum.degree + components + _SPARE_PIXELS,
         )
         return spectrum, inside
 
@@ -122,8 +123,7 @@ class Fitter:
             design,
             gaussian(velocity, float(velocity.mean()), float(np.ptp(velocity)) / 10),
             basis.spread,
-            self.region.degree,
-            self.settings.continuum == "multiplicative",
+            self.region.continuum,
             self.settings.clip,
         )
         return design, rough, build_likelihood(spectrum, design, rough, velocity, basis)
@@ -201,6 +201,11 @@ class Fitter:
         with_mean = np.insert(draws.coefficients, 0, 1, axis=1)
         stars = rough.multiplier * np.tensordot(design, with_mean.T @ draws.losvd / len(with_mean))
         weight = rough.used / spectrum.error
-        terms, polynomials = rough.continuum_terms, spectrum.polynomials(self.region.degree)
-        model = stars + terms @ linear_fit(terms, spectrum.flux - stars, weight)
+        terms = np.hstack([rough.continuum_terms, rough.ripples])
+        free = orthonormal(rough.continuum_terms * weight[:, None])
+        absorbed = absorbed_directions(free, rough.ripples * weight[:, None])
+        correction = absorbed @ (absorbed.T @ ((spectrum.flux - stars) * weight))
+        # Fitting the terms to their own sum carries it across the masked pixels.
+        model = stars + terms @ linear_fit(terms, correction * spectrum.error, weight)
+        polynomials = spectrum.polynomials(self.region.continuum.degree)
         return model, polynomials @ linear_fit(polynomials, model, weight)

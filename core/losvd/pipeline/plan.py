@@ -12,6 +12,7 @@ from losvd.errors import LosvdError
 from losvd.library import Basis, Library
 from losvd.masks import MaskedRange, default_mask
 from losvd.model.grid import Pilot, choose_grid, pilot_fit, systemic_velocity
+from losvd.model.rough import Continuum
 from losvd.model.templates import Templates, prepare_templates
 from losvd.pipeline.fitter import BinData, Fitter, Region
 from losvd.registry import LIBRARY, PRIOR, REDUCER, Registry
@@ -78,8 +79,10 @@ def plan_fit(
     if degree is None:
         wanted = (window[1] - window[0]) / _ANGSTROMS_PER_DEGREE[settings.continuum]
         degree = int(np.clip(round(wanted), 3, 40))
+    ripples = settings.degree is None if settings.ripples is None else settings.ripples
+    continuum = Continuum(degree, settings.continuum == "multiplicative", ripples)
     # An additive series cannot restore a slope that was divided out of the templates.
-    flatten = min(degree, max(3, degree // 3)) if settings.continuum == "multiplicative" else 0
+    flatten = min(degree, max(3, degree // 3)) if continuum.multiplicative else 0
     reduce = registry.create(REDUCER, settings.reducer).reduce
     templates = prepare_templates(
         library,
@@ -88,7 +91,7 @@ def plan_fit(
         lambda flux: registry.call(REDUCER, reduce, Basis, flux, settings.components),
     )
 
-    region = Region(window, default_mask() if mask is None else mask, degree)
+    region = Region(window, default_mask() if mask is None else mask, continuum)
     if velocity is None:
         pilots = _pilot_fits(data, region, templates)
         if systemic := systemic_velocity(pilots):
@@ -97,7 +100,7 @@ def plan_fit(
                 region = replace(region, mask=default_mask(systemic))
         velocity = choose_grid(pilots, templates.reach, settings.vmax, settings.velscale)
     _check_sizes(data, templates.spectra.shape[1], len(velocity))
-    settled = replace(settings, window=window, degree=degree)
+    settled = replace(settings, window=window, degree=degree, ripples=ripples)
     return Fitter(region, templates, velocity, registry.create(PRIOR, settings.prior), settled)
 
 
@@ -116,7 +119,7 @@ def _pilot_fits(data: BinnedSpectra, region: Region, templates: Templates) -> li
             break
         try:
             spectrum, _ = region.cut(BinData.of(data, number), len(templates.basis.components))
-            pilots.append(pilot_fit(spectrum, templates, region.degree))
+            pilots.append(pilot_fit(spectrum, templates, region.continuum.degree))
         except LosvdError as error:
             failures.append(error)
     if not pilots:

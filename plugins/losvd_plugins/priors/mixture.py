@@ -24,7 +24,8 @@ class Mixture(Prior):
         gaussians: how many.
         concentration: the Dirichlet parameter of their weights.
         offset_scale: of their centres' Student-t(3) scatter, in units of the shared scale.
-        log_width_scale: of their log widths' Student-t(3) scatter about the shared scale.
+        narrow_scale, broad_scale: of their log widths' normal scatter below and above the
+            shared scale. Broad wings are common in galaxies, and narrow spikes are mostly noise.
     """
 
     name = "mixture"
@@ -33,8 +34,9 @@ class Mixture(Prior):
 
     gaussians: Annotated[int, Meta(ge=2, le=12)] = 5
     concentration: Annotated[float, Meta(ge=0.1, le=100)] = 0.6
-    offset_scale: Scale = 0.8
-    log_width_scale: Scale = 0.15
+    offset_scale: Scale = 0.7
+    narrow_scale: Scale = 0.15
+    broad_scale: Scale = 0.4
 
     def stan_model(self, velocity: Floats) -> StanModel:
         return StanModel.from_file(
@@ -42,7 +44,8 @@ class Mixture(Prior):
             gaussians=self.gaussians,
             weight_concentration=self.concentration,
             offset_scale=self.offset_scale,
-            log_width_scale=self.log_width_scale,
+            narrow_scale=self.narrow_scale,
+            broad_scale=self.broad_scale,
         )
 
     def stan_start(self, likelihood: Likelihood, rng: np.random.Generator) -> dict[str, Any]:
@@ -50,7 +53,7 @@ class Mixture(Prior):
         return {
             "weight": np.full(self.gaussians, 1 / self.gaussians),
             "offset_score": (centres - centres.mean()) / width / self.offset_scale,
-            "log_width_score": np.zeros(self.gaussians),
+            "log_width": np.zeros(self.gaussians),
             "overall_mean": centres.mean(),
             "log_dispersion": np.log(np.hypot(centres.std(), width)),
         }
@@ -59,7 +62,7 @@ class Mixture(Prior):
         from .mixture_chain import MixtureChain
         from .mixture_moves import Spread
 
-        spread = Spread(self.concentration, self.offset_scale, self.log_width_scale)
+        spread = Spread(self.concentration, self.offset_scale, self.narrow_scale, self.broad_scale)
         return MixtureChain(likelihood, spread, *self._scattered_start(likelihood, rng), rng)
 
     def _scattered_start(

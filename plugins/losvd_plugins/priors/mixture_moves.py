@@ -23,7 +23,8 @@ class Spread(NamedTuple):
 
     concentration: float
     offset_scale: float
-    log_width_scale: float
+    narrow_scale: float
+    broad_scale: float
 
 
 @leaf_kernel
@@ -47,16 +48,18 @@ def log_prior(mixture: Floats, spread: Spread, velocity: Floats) -> float:
         return -np.inf
     location, log_scale = mixture[count, CENTRE], mixture[count, LOG_WIDTH]
     offset_precision = 1 / (3 * spread.offset_scale**2 * mixture[count, VARIANCE])
-    width_precision = 1 / (3 * spread.log_width_scale**2)
     # Products, so that one logarithm serves all the Gaussians.
     weights = student = 1.0
+    squares = 0.0
     for c in range(count):
         weights *= mixture[c, WEIGHT]
         student *= 1 + (mixture[c, CENTRE] - location) ** 2 * offset_precision
-        student *= 1 + (mixture[c, LOG_WIDTH] - log_scale) ** 2 * width_precision
+        excess = mixture[c, LOG_WIDTH] - log_scale
+        squares += (excess / (spread.broad_scale if excess > 0 else spread.narrow_scale)) ** 2
     return (
         (spread.concentration * np.log(weights) - total)
         - (2 * np.log(student) + count * log_scale)
+        - 0.5 * squares
         - 0.5 * (0.5 * np.log(variance) - TYPICAL_LOG_DISPERSION) ** 2
     )
 
@@ -97,17 +100,14 @@ def redraw_one(mixture: Floats, c: int, spread: Spread, rng: Generator) -> float
     """Draw Gaussian c's centre and width afresh, which lets a faint one go anywhere."""
     shared = len(mixture) - 1
     location, log_scale = mixture[shared, CENTRE], mixture[shared, LOG_WIDTH]
-    # Cauchy draws reach a distant satellite more often than the prior's would.
+    # Cauchy centres reach a distant satellite more often than the prior's would.
     reach = 1.5 * spread.offset_scale * np.sqrt(mixture[shared, VARIANCE])
     old_offset = (mixture[c, CENTRE] - location) / reach
-    old_width = (mixture[c, LOG_WIDTH] - log_scale) / spread.log_width_scale
-    offset = rng.standard_normal() / rng.standard_normal()
-    width = rng.standard_normal() / rng.standard_normal()
-    if abs(width) * spread.log_width_scale > 50:
-        return -np.inf
+    old_width = (mixture[c, LOG_WIDTH] - log_scale) / spread.broad_scale
+    offset, width = rng.standard_normal() / rng.standard_normal(), rng.standard_normal()
     mixture[c, CENTRE] = location + reach * offset
-    _set_log_width(mixture, c, log_scale + spread.log_width_scale * width)
-    return np.log((1 + offset**2) * (1 + width**2) / ((1 + old_offset**2) * (1 + old_width**2)))
+    _set_log_width(mixture, c, log_scale + spread.broad_scale * width)
+    return np.log((1 + offset**2) / (1 + old_offset**2)) + 0.5 * (width**2 - old_width**2)
 
 
 @leaf_kernel
@@ -170,5 +170,5 @@ def nudge_shared(mixture: Floats, spread: Spread, rng: Generator) -> float:
     if rng.random() < 0.5:
         mixture[shared, CENTRE] += step * spread.offset_scale * np.sqrt(mixture[shared, VARIANCE])
     else:
-        _set_log_width(mixture, shared, mixture[shared, LOG_WIDTH] + step * spread.log_width_scale)
+        _set_log_width(mixture, shared, mixture[shared, LOG_WIDTH] + step * spread.narrow_scale)
     return 0.0

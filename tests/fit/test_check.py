@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from astropy.table import Table
+
+import losvd
+from fit_helpers import LIBRARY, fit, stacked, subset
+
+
+@pytest.mark.slow
+def test_quiet_on_well_matched_spectra_real_wings_included(cli):
+    shapes = ("gaussian", "winged", "skewed", "double", "satellite")
+    fit(
+        stacked([losvd.simulate_spectra(shape, snr=80, seed=n) for n, shape in enumerate(shapes)]),
+        output="fit.h5",
+    )
+    assert "None of the 5 bins moved" in cli("check", "fit.h5", "-o", "check.ecsv")
+    table = Table.read("check.ecsv")
+    assert len(table) == 25
+    assert np.isfinite(table["wings"]).all()
+    assert "results file" in cli("check", "fit.h5", "-o", "fit.h5", fails=True)
+
+
+def test_speaks_up_when_a_wrong_library_makes_the_wings():
+    # Metal-poor stars with a Gaussian LOSVD, fitted with one metal-rich population.
+    spectra = losvd.simulate_spectra(snr=100, age=8, metallicity=-0.4, count=2).spectra
+    wrong = subset((LIBRARY.ages > 17) & (LIBRARY.metallicities > 0.2))
+    result = fit(spectra, templates=wrong)
+    assert (result.table["std"].value > 1.3 * 120).all()
+    table = losvd.check(result, templates=wrong, jobs=1)
+    assert {row["bin"] for row in table if "wings" in row["moved"]} == {0, 1}

@@ -1,0 +1,68 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from astropy.table import Table
+
+import losvd
+from losvd_plugins.demo.tour import manga_spectra
+
+C = 299792.458
+
+
+def test_ngc3522_with_no_option(cli, shared):
+    cli("run", shared / "data/spectra/NGC3522_SDSS_DR18.fits", "-o", "fit.h5")
+    assert losvd.load("fit.h5").table["sigma"][0] == pytest.approx(99, abs=12)
+
+
+def test_ngc4550(cli, shared):
+    path = shared / "data/spectra/NGC4550_SAURON.fits"
+    assert "--fwhm" in cli("run", path, fails=True)
+    assert "air" in cli("run", path, "--fwhm", 4.2, "-o", "fit.h5")
+    assert losvd.load("fit.h5").table["sigma"][0] == pytest.approx(108, abs=12)
+
+
+def against_manga(shared, spectra, **settings):
+    """Return our table, and the survey's two-moment velocities and intrinsic dispersions."""
+    survey = Table.read(shared / "data/manga/MaNGA_test_spectra_reference.csv")[:5]
+    table = losvd.fit(spectra, bins="0-4", **settings).table[:5]
+    velocity = C * np.log((1 + survey["cz"] / C) / (1 + table["redshift"]))
+    return (
+        table,
+        np.array(velocity),
+        np.sqrt(np.array(survey["sigma_obs"] ** 2 - survey["sigma_corr"] ** 2)),
+    )
+
+
+def test_manga_agrees_with_the_survey_when_held_to_its_gaussian_shape(shared):
+    gaussian = dict.fromkeys(["offset_scale", "narrow_scale", "broad_scale"], 0.02)
+    path = shared / "data/manga/MaNGA_test_spectra.fits.gz"
+    table, velocity, sigma = against_manga(shared, path, options={"mixture": gaussian})
+    assert table["v"].value == pytest.approx(velocity, abs=15)
+    assert table["sigma"].value == pytest.approx(sigma, rel=0.1)
+
+
+def test_manga_agrees_with_the_survey_by_default(shared):
+    table, velocity, sigma = against_manga(shared, manga_spectra()[0])
+    # 8329-1901 is skewed, so its Gauss-Hermite V and sigma are not those of a Gaussian fit.
+    skewed = np.arange(5) == 3
+    assert table["h3"][3] < -3 * table["h3_err"][3]
+    assert np.where(skewed, table["mean"], table["v"]) == pytest.approx(velocity, abs=15)
+    assert np.where(skewed, table["std"], table["sigma"]) == pytest.approx(sigma, rel=0.1)
+
+
+@pytest.mark.slow
+def test_the_mocks_meet_every_target(cli, shared):
+    mocks = shared / "mocks"
+    options = "--reader", "rows", "--redshift", 0.01, "--fwhm", 2.8, "--window", 4800, 5500
+    cli("run", mocks / "recovery.fits", *options, "-o", "fit.h5")
+    cli("export", "fit.h5", "--writer", "ecsv", "-o", "fit.ecsv")
+    score = [
+        sys.executable,
+        mocks / "score.py",
+        "fit.h5",
+        "fit.ecsv",
+        mocks / "recovery_truth.fits",
+    ]
+    assert "all targets met" in subprocess.run(score, capture_output=True, text=True).stdout

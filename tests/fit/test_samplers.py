@@ -1,0 +1,241 @@
+"""Each native sampler against a slow, obvious sampler of the same density, and against Stan.
+
+The problem is small and noisy, so that the prior matters as much as the data.
+"""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import special
+
+import losvd
+from fit_helpers import disagreement, planned
+from losvd.sampling.native import sample_natively
+from losvd.sampling.stan import sample_with_stan
+
+PRIORS = ["mixture", "sp", "rw", "ar1", "ar2", "ar3", "bspline3", "bspline4", "gh"]
+AGREED = 4.5  # Monte Carlo errors, for the largest of about 30 comparisons
+WALKERS = 400
+
+
+@cache
+def problem(reducer="pca"):
+    spectra = losvd.simulate_spectra("skewed", sigma=150, snr=9, seed=2).spectra
+    components = 2 if reducer == "pca" else 5
+    fitter, data = planned(
+        spectra, vmax=400, velscale=80, components=components, reducer=reducer, degree=4
+    )
+    return fitter.likelihood(data)
+
+
+def watched(shapes, coefficients):
+    return np.dstack([shapes, coefficients[..., :2]])
+
+
+@cache
+def native(name, reducer="pca", **options):
+    prior = losvd.Registry().create(losvd.registry.PRIOR, name, **options)
+    settings = losvd.Settings(iterations=6000, max_extension=1)
+    draws = sample_natively(prior, problem(reducer), settings, np.random.default_rng(1)).draws
+    return watched(draws.losvd, draws.coefficients)
+
+
+def simplex(free):
+    """Return points on the simplex and the log Jacobian; the last logit is pinned at zero."""
+    values = special.softmax(np.pad(free, [(0, 0), (0, 1)]), axis=1)
+    return values, np.log(values).sum(axis=1)
+
+
+def smoothing_prior(name, free, velocity):
+    size = len(velocity)
+    values, jacobian = simplex(free[:, : size - 1])
+    log_scale, rest = free[:, size - 1] - 3, free[:, size:]
+    innovation = values.copy()
+    if name.startswith("ar"):
+        order, intercept = int(name[2]), 0.1 * rest[:, :1]
+        for i in range(order, size):
+            innovation[:, i] -= intercept[:, 0] + sum(
+                rest[:, k] * values[:, i - k] for k in range(1, order + 1)
+            )
+        jacobian -= 0.5 * (intercept[:, 0] ** 2 + (rest[:, 1:] ** 2).sum(axis=1))
+    elif name != "sp":
+        innovation[:, 1:] = np.diff(values)
+    scale = np.exp(log_scale)
+    density = -0.5 * (innovation**2).sum(axis=1) / scale**2 - size * log_scale - 0.5 * scale**2
+    if name.startswith("bspline"):
+        # The values of a cardinal B-spline at whole numbers.
+        taps = {"bspline3": [1, 4, 1], "bspline4": [1, 76, 230, 76, 1]}[name]
+        bumps = np.array([np.convolve(row, taps, "same") for row in np.eye(size)])
+        values = values @ (bumps / bumps.sum(axis=1, keepdims=True))
+    return values, density + log_scale + jacobian
+
+
+def gauss_hermite_prior(_, free, velocity):
+    centre, log_sigma, h3, h4 = (free * [50, 0.3, 0.1, 0.1] + [0, 4.9, 0, 0]).T[..., None]
+    w = (velocity - centre) / np.exp(log_sigma)
+    series = (
+        1 + h3 * special.eval_hermite(3, w) / 48**0.5 + h4 * special.eval_hermite(4, w) / 384**0.5
+    )
+    light = np.exp(-0.5 * w**2) * np.maximum(series, 0)
+    density = -0.5 * ((log_sigma - 4.9) ** 2 + (h3 / 0.1) ** 2 + (h4 / 0.1) ** 2)
+    allowed = (abs(centre) < velocity[-1]) & (log_sigma > np.log(40))
+    return light / light.sum(axis=1, keepdims=True), np.where(allowed, density, -np.inf)[:, 0]
+
+
+def mixture_prior(_, free, velocity):
+    weight, jacobian = simplex(2 * free[:, :4])
+    offset, log_width = free[:, 4:9], 0.3 * free[:, 9:14]
+    mean, log_std = 50 * free[:, 14:15], 4.9 + 0.3 * free[:, 15:16]
+    width_score = log_width / np.where(log_width > 0, 0.4, 0.15)
+    density = jacobian + (0.6 - 1) * np.log(weight).sum(axis=1)
+    density -= (2 * np.log1p((offset / 0.7) ** 2 / 3) + 0.5 * width_score**2).sum(axis=1)
+    density -= 0.5 * (log_std[:, 0] - 4.9) ** 2
+    offset = offset - (weight * offset).sum(axis=1, keepdims=True)
+    stretch = np.exp(log_std) / np.sqrt(
+        (weight * (offset**2 + np.exp(2 * log_width))).sum(1, keepdims=True)
+    )
+    sigma = np.hypot(stretch * np.exp(log_width), 0.4 * 80)[..., None]
+    curves = np.exp(-0.5 * ((velocity - (mean + stretch * offset)[..., None]) / sigma) ** 2) / sigma
+    light = (weight[..., None] * curves).sum(axis=1)
+    return light / light.sum(axis=1, keepdims=True), np.where(
+        abs(mean[:, 0]) < velocity[-1], density, -np.inf
+    )
+
+
+def obvious(name, steps=9000):
+    """Run many random-walk Metropolis chains side by side, and return (walker, draw, quantity)."""
+    likelihood, rng = problem(), np.random.default_rng(3)
+    velocity = likelihood.velocity
+    prior, size = {"gh": (gauss_hermite_prior, 4), "mixture": (mixture_prior, 16)}.get(
+        name, (smoothing_prior, len(velocity) + (int(name[2]) + 1 if name.startswith("ar") else 0))
+    )
+
+    def evaluate(free):
+        coefficients = free[:, :2]
+        with np.errstate(all="ignore"):
+            shapes, density = prior(name, free[:, 2:], velocity)
+            misfit = likelihood.degrees_of_freedom * np.log(likelihood.chi2(shapes, coefficients))
+        density = density - 0.5 * (misfit + ((coefficients / 3) ** 2).sum(axis=1))
+        return np.hstack([shapes, coefficients]), density
+
+    state = 0.3 * rng.standard_normal((WALKERS, 2 + size))
+    values, density = evaluate(state)
+    kept, root = [], 0.3 * np.eye(2 + size)
+    for step in range(steps):
+        if step < steps // 3 and step % 200 == 199:
+            root = np.linalg.cholesky(np.cov(state.T) / len(root))
+        trial = (
+            state + rng.uniform(0.3, 2.2, (WALKERS, 1)) * rng.standard_normal(state.shape) @ root.T
+        )
+        trial_values, trial_density = evaluate(trial)
+        accept = np.log(rng.random(WALKERS)) < trial_density - density
+        state[accept], values[accept], density[accept] = (
+            trial[accept],
+            trial_values[accept],
+            trial_density[accept],
+        )
+        if step >= steps // 2 and step % 50 == 0:
+            kept.append(values.copy())
+    return np.stack(kept, axis=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PRIORS)
+def test_native_agrees_with_plain_metropolis(name):
+    assert disagreement(native(name), obvious(name)) < AGREED
+
+
+def stan(name, reducer="pca"):
+    prior = losvd.Registry().create(losvd.registry.PRIOR, name)
+    settings = losvd.Settings(iterations=2500, max_extension=1, adapt_delta=0.9)
+    draws = sample_with_stan(prior, problem(reducer), settings, np.random.default_rng(2)).draws
+    return watched(draws.losvd, draws.coefficients)
+
+
+@pytest.mark.stan
+@pytest.mark.parametrize("name", PRIORS)
+def test_native_agrees_with_stan(name):
+    assert disagreement(native(name), stan(name)) < AGREED
+
+
+@pytest.mark.stan
+def test_non_negative_weights_agree_with_stan():
+    assert disagreement(native("rw", "nmf"), stan("rw", "nmf")) < AGREED
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("sp", "rw"),
+        ("rw", "ar1"),
+        ("ar1", "ar2"),
+        ("ar2", "ar3"),
+        ("rw", "bspline3"),
+        ("bspline3", "bspline4"),
+        ("gh", "mixture"),
+    ],
+)
+def test_the_comparison_tells_neighbouring_priors_apart(one, other):
+    assert disagreement(native(one), native(other)) > AGREED
+
+
+def test_the_comparison_notices_a_changed_mixture():
+    assert disagreement(native("mixture"), native("mixture", broad_scale=0.8)) > AGREED
+    assert disagreement(native("mixture"), native("mixture", offset_scale=1.1)) > AGREED
+
+
+@pytest.mark.slow
+def test_the_comparison_notices_a_missing_jacobian(monkeypatch):
+    right = simplex
+    monkeypatch.setitem(globals(), "simplex", lambda free: (right(free)[0], 0.8 * right(free)[1]))
+    assert disagreement(native("rw"), obvious("rw", 3000)) > 2 * AGREED
+
+
+def test_the_noise_scale_has_its_known_posterior():
+    likelihood = problem()
+    doubled = replace(likelihood, gram=4 * likelihood.gram)
+    prior = losvd.Registry().create(losvd.registry.PRIOR, "rw")
+    draws = sample_natively(
+        prior, doubled, losvd.Settings(iterations=2000), np.random.default_rng(0)
+    ).draws
+    pivot = doubled.chi2(draws.losvd, draws.coefficients) / draws.noise_scale**2
+    assert pivot.mean() == pytest.approx(likelihood.degrees_of_freedom, rel=0.005)
+    assert pivot.var() == pytest.approx(2 * likelihood.degrees_of_freedom, rel=0.1)
+    assert np.median(draws.noise_scale) == pytest.approx(2, rel=0.1)
+
+
+@pytest.mark.stan
+def test_stan_runs_from_the_command_line_and_reports_its_troubles(cli):
+    cli("simulate")
+    options = (
+        "--prior",
+        "rw",
+        "--sampler",
+        "stan",
+        "--velscale",
+        80,
+        "--components",
+        2,
+        "--max-extension",
+        1,
+    )
+    output = cli(
+        "run",
+        "simulated.fits",
+        *options,
+        "--max-treedepth",
+        2,
+        "--iterations",
+        100,
+        "--chains",
+        3,
+        "--save-draws",
+    )
+    fit = losvd.load("simulated.h5")
+    assert "not_converged" in output
+    assert fit.table["max_treedepth_hits"][0] > 100
+    assert fit.draws[0]["losvd"].shape[:2] == (3, 100)
+    cli("run", "simulated.fits", *options, "--adapt-delta", 0.05, "--iterations", 100)
+    assert losvd.load("simulated.h5").flagged("divergent")[0]
