@@ -2,60 +2,70 @@
 
 python benchmarks/rotation_speed.py
 
-Native times are of the whole fit: starting values, sampling, curves, maps and cross-validation.
-Stan's are of sampling alone, compilation aside, with one chain on each of two cores. Its run is
-short, and is scaled to ESS 400 as if the warm-up need not be any longer.
+A whole fit is starting values, sampling, curves, maps and cross-validation. The two samplers share
+all but the sampling, so that is timed alone too. Stan runs one chain on each of two cores, with
+its usual warm-up; the time of its draws is scaled to ESS 400, and compilation is not counted.
 """
 
 import resource
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import losvd
 from losvd.diagnostics import TARGET_ESS, convergence
+from losvd.rotation import sampling
 from losvd.rotation.prepare import prepare
 from losvd.rotation.priors import Photometry
-from losvd.rotation.sampling import parameter_space, sample_with_stan
 from losvd_plugins.disks.gp import GaussianProcessDisk
 from rotation_common import MockDisk, timed
 
 DISK = MockDisk(amplitude=8, length=3)
-STAN_WARM_UP, STAN_DRAWS = 150, 250
+STAN_DRAWS = 400
 
 
-def native_seconds(count: int) -> float:
+def whole_fit_seconds(count: int) -> float:
     curve, wall, cpu = timed(losvd.rotcurve, DISK.observe(count), seed=1)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
-        f"native, {count} points: {wall:.1f} s ({cpu:.1f} s of CPU), "
+        f"whole fit, {count} points: {wall:.1f} s ({cpu:.1f} s of CPU), "
         f"ESS {curve.convergence[0]:.0f}, peak memory so far {memory:.2f} GB",
         flush=True,
     )
     return wall
 
 
-def stan_seconds(count: int) -> float:
+def sampling_seconds(count: int) -> tuple[float, float]:
+    """Return the native sampler's time, and Stan's."""
     model, prepared = GaussianProcessDisk(), prepare(DISK.observe(count), Photometry())
+    space = sampling.parameter_space(model, prepared, Photometry())
+    rng = np.random.default_rng(1)
+    with threadpool_limits(1):
+        chains, native, cpu = timed(sampling.sample, model, prepared, space, "native", rng)
+    ess = convergence(chains.coordinates)[0].min()
+    print(f"native sampling, {count} points: {native:.1f} s ({cpu:.1f} s of CPU), ESS {ess:.0f}")
+
     program = model.stan_model(prepared.data)
     program.compile()
-    space, rng = parameter_space(model, prepared, Photometry()), np.random.default_rng(1)
     chains, wall, cpu = timed(
-        sample_with_stan, program, prepared, space, rng, 2, STAN_WARM_UP, STAN_DRAWS
+        sampling.sample_with_stan, program, prepared, space, rng, chains=2, iterations=STAN_DRAWS
     )
     ess = convergence(chains.coordinates)[0].min()
-    # Warm-up iterations are the dearer ones, so this share is an upper limit on the draws'.
-    drawing = wall * STAN_DRAWS / (STAN_WARM_UP + STAN_DRAWS)
-    scaled = wall + drawing * (TARGET_ESS / ess - 1)
+    drawing = wall * STAN_DRAWS / (sampling.STAN_WARM_UP + STAN_DRAWS)
+    stan = wall + drawing * (TARGET_ESS / ess - 1)
     print(
-        f"Stan, {count} points: {wall:.0f} s ({cpu:.0f} s of CPU) for ESS {ess:.0f}; "
-        f"scaled to ESS {TARGET_ESS}: {scaled:.0f} s",
-        flush=True,
+        f"Stan sampling, {count} points: {wall:.0f} s ({cpu:.0f} s of CPU), ESS {ess:.0f}; "
+        f"scaled to ESS {TARGET_ESS}: {stan:.0f} s"
     )
-    return scaled
+    return native, stan
 
 
 if __name__ == "__main__":
-    small = native_seconds(300)
-    print(f"Stan over native: {stan_seconds(300) / small:.0f}")
-    medium, large = native_seconds(3000), native_seconds(30000)
+    whole = whole_fit_seconds(300)
+    native, stan = sampling_seconds(300)
+    print(
+        f"Stan over native: {stan / native:.0f} for sampling, "
+        f"{(stan + whole - native) / whole:.0f} for the whole fit"
+    )
+    medium, large = whole_fit_seconds(3000), whole_fit_seconds(30000)
     print(f"30,000 points over 3,000: {large / medium:.1f}")

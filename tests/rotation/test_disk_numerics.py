@@ -10,10 +10,11 @@ from scipy.spatial.distance import cdist
 
 import losvd
 from losvd.diagnostics import convergence
-from losvd.rotation import metropolis
 from losvd.rotation.beam import beam_positions
 from losvd.rotation.prepare import prepare
 from losvd.rotation.priors import ParameterSpace, Photometry
+from losvd.rotation.sampler import metropolis
+from losvd.rotation.sampler.modes import find_modes
 from losvd_plugins.disks.gp import GaussianProcessDisk
 from losvd_plugins.disks.linear import Regression
 from losvd_plugins.disks.solvers import Process
@@ -77,7 +78,7 @@ def test_sampler_recovers_a_skewed_and_correlated_density():
     def log_density(z):
         return 3 * z[0] - np.exp(z[0]) - (((z[1] - z[0]) / 0.01) ** 2 + z[2] ** 2) / 2
 
-    modes = metropolis.find_modes(log_density, [np.zeros(3)])
+    modes = find_modes(log_density, [np.zeros(3)])
     draws = metropolis.sample(log_density, modes, np.random.default_rng(0))
     assert convergence(draws)[0].min() >= 400
     first, second, third = np.concatenate(draws).T

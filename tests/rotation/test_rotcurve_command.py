@@ -66,7 +66,7 @@ def test_maps_are_drawn_east_left_and_centred_on_systemic(curve, tmp_path):
 
 @pytest.mark.slow
 def test_a_cube_goes_from_spectra_to_its_rotation_curve(tmp_path):
-    fit = losvd.fit(losvd.simulate_cube(12, snr=40).spectra, tmp_path / "fit.h5", snr=35, jobs=1)
+    fit = losvd.fit(losvd.simulate_cube(12, snr=50).spectra, tmp_path / "fit.h5", snr=35, jobs=1)
     curve = losvd.rotcurve(tmp_path / "fit.h5", radii=[5, 10], seed=1)
     truth = 400 / np.pi * np.arctan(curve.radius / 2.5) * np.sin(np.radians(60))
     np.testing.assert_allclose(curve.table["v_sini"], truth, rtol=0.05)

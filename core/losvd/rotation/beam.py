@@ -22,7 +22,7 @@ def beam_positions(
     psf_variance = (psf_fwhm / FWHM_PER_SIGMA) ** 2
     if not (psf_variance or extent.any()):
         return position[None, :, 0], position[None, :, 1]
-    blur = psf_variance * np.eye(2)
+    blur: Floats = psf_variance * np.eye(2)
     if flux is not None and psf_variance:
         shift, blur = _origin_of_light(position, flux, psf_variance)
         position = position + shift

@@ -31,7 +31,8 @@ def held_out_density(
         held = fold_of == fold
         training, test = data.subset(~held), data.subset(held)
         chosen = [parameters[i] for i in rng.choice(len(parameters), _DRAWS_PER_FOLD)]
-        predicted = np.array([model.draw(training, *one, rng).observed(test) for one in chosen])
+        draws = (model.draw(training, geometry, scales, rng) for geometry, scales in chosen)
+        predicted = np.array([draw.observed(test) for draw in draws])
         noise = np.mean([test.variance(scales["scatter"]) for _, scales in chosen], axis=0)
         variance = noise + predicted.var(axis=0, ddof=1)
         misfit = (test.v - predicted.mean(axis=0)) ** 2 / variance

@@ -14,14 +14,19 @@ from losvd.rotation.bins import nearest_neighbours
 from losvd.rotation.results import RotationCurve
 
 _RASTER = 400
-_MAP_TITLES = {"v": "Data", "model": "Model", "residual": "Data \N{MINUS SIGN} model"}
+Map = Literal["v", "model", "residual"]
+_MAP_TITLES: dict[Map, str] = {
+    "v": "Data",
+    "model": "Model",
+    "residual": "Data \N{MINUS SIGN} model",
+}
 
 
 def plot_rotation_curve(curve: RotationCurve, figure: Figure | None = None) -> Figure:
     """Draw the three maps, both curves and the inclination, on `figure` or on a new one."""
     figure = figure_or_new(figure, 13, 8)
     top, bottom = figure.subplots(2, 3)
-    for axes, quantity in zip(top, ("v", "model", "residual"), strict=True):
+    for axes, quantity in zip(top, _MAP_TITLES, strict=True):
         figure.colorbar(plot_map(curve, axes, quantity), ax=axes, label=KM_PER_S, shrink=0.85)
     plot_rotation(curve, bottom[0])
     plot_radial_motion(curve, bottom[1])
@@ -34,9 +39,7 @@ def plot_rotation_curve(curve: RotationCurve, figure: Figure | None = None) -> F
     return figure
 
 
-def plot_map(
-    curve: RotationCurve, axes: Axes, quantity: Literal["v", "model", "residual"] = "v"
-) -> AxesImage:
+def plot_map(curve: RotationCurve, axes: Axes, quantity: Map = "v") -> AxesImage:
     """Draw a map, north up and east left, with the major axis and any outliers marked."""
     maps = curve.maps
     used = np.isfinite(maps["model"])

@@ -8,10 +8,11 @@ import numpy as np
 from losvd.arrays import Floats
 from losvd.components import DiskModel
 from losvd.errors import LosvdError, unknown_name
-from losvd.rotation import metropolis
 from losvd.rotation.disk import DiskData, Scale
 from losvd.rotation.prepare import Prepared
 from losvd.rotation.priors import ParameterSpace, Photometry
+from losvd.rotation.sampler import LogDensity, metropolis
+from losvd.rotation.sampler.modes import find_modes
 from losvd.stan.model import StanModel
 
 SAMPLERS = ("auto", "native", "stan")
@@ -43,7 +44,7 @@ def parameter_space(model: DiskModel, prepared: Prepared, photometry: Photometry
     return ParameterSpace(centre, prepared.start.pa, photometry, scales)
 
 
-def log_posterior(model: DiskModel, data: DiskData, space: ParameterSpace) -> metropolis.LogDensity:
+def log_posterior(model: DiskModel, data: DiskData, space: ParameterSpace) -> LogDensity:
     """Return the log density of the coordinates, up to a constant."""
 
     def log_density(coordinates: Floats) -> float:
@@ -84,7 +85,7 @@ def sample(
     log_density = log_posterior(model, prepared.data, space)
     # Residuals often have both a short and a long scale, each of which can make a mode.
     starts = [space.coordinates(prepared.start, scale) for scale in (-0.6, 0.3)]
-    modes = metropolis.find_modes(log_density, starts)
+    modes = find_modes(log_density, starts)
     return Chains(metropolis.sample(log_density, modes, rng), "native")
 
 
@@ -94,7 +95,6 @@ def sample_with_stan(
     space: ParameterSpace,
     rng: np.random.Generator,
     chains: int = metropolis.CHAINS,
-    warm_up: int = STAN_WARM_UP,
     iterations: int = STAN_THINNING * metropolis.KEPT_DRAWS,
 ) -> Chains:
     """Run Stan from around the first disk, borrowing nothing from the native sampler."""
@@ -103,7 +103,7 @@ def sample_with_stan(
         stan_data(prepared.data, space),
         [{"coordinates": start} for start in starts],
         seed=int(rng.integers(2**31)),
-        iter_warmup=warm_up,
+        iter_warmup=STAN_WARM_UP,
         iter_sampling=iterations,
         parallel_chains=os.cpu_count(),
     )

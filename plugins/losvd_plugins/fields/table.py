@@ -49,6 +49,10 @@ class VelocityTable(FieldReader):
 
     def read(self, path: Path) -> VelocityField:
         table = _fits_table(path) if peek(path) else read_table(path)
+        if {"flags", "p_multi"} <= set(table.colnames):
+            raise LosvdError(
+                "this is an exported fit, without its bins' shapes; give the results file itself"
+            )
         if not has_names(table, (*_X, *_V)):
             _name_after_row_numbers(table, path)
         if not (has_names(table, (*_X, *_V)) or self.x or self.y or self.v):
