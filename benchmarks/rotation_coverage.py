@@ -53,8 +53,7 @@ def main(count: int) -> None:
         field = disk.observe(100, convention="rest")
         for model in MODELS:
             curve = losvd.rotcurve(field, model=model, radii=RADII, seed=seed)
-            ess, rhat = curve.convergence
-            converged[model] += ess >= 400 and rhat <= 1.02
+            converged[model] += curve.converged
             for label, draws, truth in checks(disk, curve):
                 low, high = np.percentile(draws, [15.9, 84.1], axis=0)
                 held[label, model].append(np.mean((low < truth) & (truth < high)))

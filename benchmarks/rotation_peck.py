@@ -50,7 +50,7 @@ def main(velocities: str, picture: str) -> None:
         plot_rotation(curve, axes[0])
         plot_radial_motion(curve, axes[1])
         axes[0].set(title=label, ylim=(0, 380))
-        axes[1].set(ylim=(-70, 70))
+        axes[1].set(title="Radial motion", ylim=(-70, 70))
     figure.savefig(picture, dpi=70)
 
 

@@ -41,7 +41,9 @@ def sampling_seconds(count: int) -> tuple[float, float]:
     space = sampling.parameter_space(model, prepared, Photometry())
     rng = np.random.default_rng(1)
     with threadpool_limits(1):
-        chains, native, cpu = timed(sampling.sample, model, prepared, space, "native", rng)
+        chains, native, cpu = timed(
+            lambda: next(sampling.sample(model, prepared, space, "native", rng))
+        )
     ess = convergence(chains.coordinates)[0].min()
     print(f"native sampling, {count} points: {native:.1f} s ({cpu:.1f} s of CPU), ESS {ess:.0f}")
 

@@ -79,7 +79,7 @@ def test_sampler_recovers_a_skewed_and_correlated_density():
         return 3 * z[0] - np.exp(z[0]) - (((z[1] - z[0]) / 0.01) ** 2 + z[2] ** 2) / 2
 
     modes = find_modes(log_density, [np.zeros(3)])
-    draws = metropolis.sample(log_density, modes, np.random.default_rng(0))
+    draws = next(metropolis.sample(log_density, modes, np.random.default_rng(0)))
     assert convergence(draws)[0].min() >= 400
     first, second, third = np.concatenate(draws).T
     for values, reference in [

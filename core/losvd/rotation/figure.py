@@ -113,8 +113,8 @@ def _frame_curve(curve: RotationCurve, axes: Axes, name: str, title: str) -> Non
             axes.text((start + end) / 2, 0.5, "extrapolated", transform=place, rotation=90)
     # A tail towards face-on, or a wild extrapolation, would squash everything else.
     shown = ~curve.extrapolated if not curve.extrapolated.all() else curve.extrapolated
-    levels = np.percentile(curve.pooled(name)[:, shown], [10, 90], axis=0)
-    low, high = min(levels.min(), 0), max(levels.max(), 0)
+    value, error = (values[shown] for values in curve.estimate(name))
+    low, high = min((value - 2.2 * error).min(), 0), max((value + 2.2 * error).max(), 0)
     axes.set(xlim=(0, edge), ylim=(low - 0.1 * (high - low), high + 0.15 * (high - low)))
     axes.set(xlabel="radius (arcsec)", ylabel=KM_PER_S, title=title)
 

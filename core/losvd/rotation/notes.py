@@ -29,6 +29,11 @@ def notes_on(curve: RotationCurve) -> Iterator[str]:
     yield from _about_the_fit(curve)
     yield from _about_the_geometry(curve)
     info = curve.info
+    if not np.allclose(curve.draws["v_sini"], curve.draws["v_sini_smooth"]):
+        yield (
+            "v_sini and v_rot are averages around each ring, local streaming included. For the "
+            "underlying disk, with streaming counted as error, quote the _smooth columns."
+        )
     if info["psf_fwhm"]:
         weighting = "weighted by the flux" if info["flux_weighted"] else "for a uniform brightness"
         yield (
@@ -60,8 +65,8 @@ def _deprojection_error(curve: RotationCurve) -> float:
 
 
 def _about_the_fit(curve: RotationCurve) -> Iterator[str]:
-    info, (ess, rhat) = curve.info, curve.convergence
-    if not (ess >= TARGET_ESS and rhat <= TARGET_RHAT):
+    info = curve.info
+    if not curve.converged:
         yield (
             f"The chains fell short of ESS {TARGET_ESS} and R-hat {TARGET_RHAT}, so the errors "
             "are uncertain; priors on the geometry (--pa, --inclination, --centre) may help."
@@ -74,7 +79,7 @@ def _about_the_fit(curve: RotationCurve) -> Iterator[str]:
     if info["residual_correlation"] > max(3 * info["residual_correlation_chance"], 0.1):
         yield (
             "The residuals are more correlated than this model allows, so its errors are "
-            "probably too small."
+            "unreliable."
         )
     if info["outliers"] > 0.1 * info["points"]:
         yield "Over a tenth of the points were outliers; check that the field is one disk's."

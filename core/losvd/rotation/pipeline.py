@@ -23,7 +23,7 @@ from losvd.rotation.field import Convention, Tracer, VelocityField
 from losvd.rotation.notes import inclination_is_constrained, notes_on
 from losvd.rotation.predictive import Prediction, predict
 from losvd.rotation.prepare import Prepared, prepare
-from losvd.rotation.priors import Photometry
+from losvd.rotation.priors import ParameterSpace, Photometry
 from losvd.rotation.results import RotationCurve
 from losvd.rotation.sources import read_field
 
@@ -106,13 +106,31 @@ def _fit(
 ) -> RotationCurve:
     prepared = prepare(field, photometry)
     data = prepared.data
-    outflow = rings.outflow_sign(prepared.start.pa, near_side)
+    rings.outflow_sign(prepared.start.pa, near_side)  # to refuse a bad side before sampling
     radius = None if radii is None else rings.checked_radii(radii, data)
     space = sampling.parameter_space(model, prepared, photometry)
     log.info("Fitting %s to %d velocities", model.name, len(data.v))
 
     rng = np.random.default_rng(seed)
-    chains = sampling.sample(model, prepared, space, sampler, rng)
+    for chains in sampling.sample(model, prepared, space, sampler, rng):
+        curve = _curve_from(chains, space, model, field, prepared, radius, near_side, rng)
+        if curve.converged:
+            break
+    curve.info.update(seed=seed, inclination_constrained=inclination_is_constrained(curve))
+    return replace(curve, notes=tuple(notes_on(curve)))
+
+
+def _curve_from(
+    chains: sampling.Chains,
+    space: ParameterSpace,
+    model: DiskModel,
+    field: VelocityField,
+    prepared: Prepared,
+    radius: Floats | None,
+    near_side: float | None,
+    rng: np.random.Generator,
+) -> RotationCurve:
+    data, outflow = prepared.data, rings.outflow_sign(prepared.start.pa, near_side)
     parameters = [space.unpack(point) for point in np.concatenate(chains.coordinates)]
     typical = space.unpack(np.median(chains.coordinates, axis=(0, 1)))[0]
     inner, outer = rings.covered_radii(data, typical)
@@ -122,7 +140,7 @@ def _fit(
     stretch = field.stretch(prepared.zero_point + float(np.median(prediction.draws["v_sys"])))
     draws = _physical_draws(prediction, prepared.zero_point, stretch, outflow)
 
-    curve = RotationCurve(
+    return RotationCurve(
         radius,
         (radius < inner) | (radius > outer),
         {
@@ -140,7 +158,7 @@ def _fit(
             "name": field.name,
             "model": model.name,
             "options": asdict(model),
-            "priors": {name: list(prior) for name, prior in asdict(photometry).items() if prior},
+            "priors": {name: list(p) for name, p in asdict(space.photometry).items() if p},
             "near_side": None if near_side is None else float(near_side),
             "psf_fwhm": float(field.psf_fwhm or 0),
             "flux_weighted": field.flux is not None,
@@ -154,12 +172,9 @@ def _fit(
             "residual_correlation_chance": prediction.chance,
             "sampler": chains.sampler,
             "divergences": chains.divergences,
-            "seed": seed,
             "versions": storage.software_versions(),
         },
     )
-    curve.info["inclination_constrained"] = inclination_is_constrained(curve)
-    return replace(curve, notes=tuple(notes_on(curve)))
 
 
 def _physical_draws(

@@ -11,7 +11,7 @@ from astropy.table import Column, Table
 
 from losvd import storage
 from losvd.arrays import Bools, Floats
-from losvd.diagnostics import convergence, median_and_error
+from losvd.diagnostics import TARGET_ESS, TARGET_RHAT, convergence, median_and_error
 from losvd.errors import LosvdError
 from losvd.rotation.priors import Photometry
 
@@ -93,6 +93,12 @@ class RotationCurve:
         return float(ess.min()), float(rhat.max())
 
     @property
+    def converged(self) -> bool:
+        """Whether every quantity meets the targets for both."""
+        ess, rhat = self.convergence
+        return ess >= TARGET_ESS and rhat <= TARGET_RHAT
+
+    @property
     def table(self) -> Table:
         """One row per radius; the geometry and the notes are in its metadata."""
         table = Table([Column(self.radius, "radius", unit="arcsec")])
@@ -127,7 +133,7 @@ class RotationCurve:
         for name, unit in zip((*GEOMETRY, "scatter"), units, strict=True):
             value, error = self.estimate(name)
             lines.append(f"  {name:12}{value:9.2f} +- {error:.2f} {unit}")
-        shown = ("v_sini", "v_rot", "v_exp")
+        shown = ("v_sini", "v_rot", "v_exp", "v_sini_smooth")
         lines += ["", f"{'radius':>8}" + "".join(f"{name:>18}" for name in shown)]
         estimates = [self.estimate(name) for name in shown]
         for ring, radius in enumerate(self.radius):

@@ -1,6 +1,7 @@
 """Samples a disk model's nonlinear parameters, natively or with Stan."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +18,7 @@ from losvd.stan.model import StanModel
 
 SAMPLERS = ("auto", "native", "stan")
 STAN_WARM_UP = 300
-STAN_THINNING = 3
+_STAN_ITERATIONS = (750, 2500)
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,8 @@ def sample(
     space: ParameterSpace,
     sampler: str,
     rng: np.random.Generator,
-) -> Chains:
-    """Draw from the posterior with the sampler named, where the model has it."""
+) -> Iterator[Chains]:
+    """Return ever longer runs of the sampler named, for the caller to take until one suffices."""
     if sampler not in SAMPLERS:
         raise unknown_name("sampler", sampler, SAMPLERS)
     has_native = type(model).log_likelihood is not DiskModel.log_likelihood
@@ -81,12 +82,12 @@ def sample(
         program = model.stan_model(prepared.data)
         if program is None:
             raise LosvdError(f"disk model {model.name} has no Stan model; use --sampler native")
-        return sample_with_stan(program, prepared, space, rng)
+        return (sample_with_stan(program, prepared, space, rng, n) for n in _STAN_ITERATIONS)
     log_density = log_posterior(model, prepared.data, space)
     # Residuals often have both a short and a long scale, each of which can make a mode.
     starts = [space.coordinates(prepared.start, scale) for scale in (-0.6, 0.3)]
     modes = find_modes(log_density, starts)
-    return Chains(metropolis.sample(log_density, modes, rng), "native")
+    return (Chains(draws, "native") for draws in metropolis.sample(log_density, modes, rng))
 
 
 def sample_with_stan(
@@ -94,8 +95,8 @@ def sample_with_stan(
     prepared: Prepared,
     space: ParameterSpace,
     rng: np.random.Generator,
+    iterations: int,
     chains: int = metropolis.CHAINS,
-    iterations: int = STAN_THINNING * metropolis.KEPT_DRAWS,
 ) -> Chains:
     """Run Stan from around the first disk, borrowing nothing from the native sampler."""
     starts = [space.coordinates(prepared.start, rng.uniform(-0.5, 0.5)) for _ in range(chains)]

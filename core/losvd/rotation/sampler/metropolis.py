@@ -1,5 +1,7 @@
 """The chains, and the warm-up that teaches them their proposal."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -57,8 +59,11 @@ class _Target:
         return Proposal(fit_mixture(previous.typical, self.modes, rng), points, heights, rng)
 
 
-def sample(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) -> Floats:
-    """Return (chain, draw, D) draws, running on until they converge or the steps run out."""
+def sample(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) -> Iterator[Floats]:
+    """Yield (chain, draw, D) draws that have converged, from a longer run each time.
+
+    The last are yielded when the steps run out, converged or not.
+    """
     target = _Target(log_density, modes)
     proposal, state = _warm_up(target, rng)
     history, steps = np.empty((CHAINS, 0, state.shape[1])), KEPT_DRAWS
@@ -73,7 +78,9 @@ def sample(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) ->
         # The margin is for the curves, whose diagnostics scatter around the parameters'.
         converged = ess.min() >= 1.1 * TARGET_ESS and rhat.max() <= TARGET_RHAT - 0.003
         if converged or length >= _MOST_STEPS:
-            return ndtri(kept)
+            yield ndtri(kept)
+        if length >= _MOST_STEPS:
+            return
         steps = length // 3
 
 
