@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -32,3 +33,12 @@ def cli(tmp_path, monkeypatch):
         return result.output
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _quiet_afterwards():
+    """The command line turns on messages, which must not leak into the next test."""
+    yield
+    for package in ("losvd", "losvd_plugins"):
+        logging.getLogger(package).handlers.clear()
+        logging.getLogger(package).setLevel(logging.NOTSET)

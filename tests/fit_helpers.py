@@ -8,7 +8,7 @@ import losvd
 from losvd.diagnostics import convergence
 from losvd.pipeline.fitter import BinData
 from losvd.pipeline.inputs import load_library
-from losvd.pipeline.plan import plan_fit, resolve_components
+from losvd.pipeline.run import plan
 
 WINDOW = (4800, 5500)
 QUICK = {"iterations": 40, "max_extension": 1}
@@ -21,12 +21,7 @@ def fit(spectra, **settings):
 
 def planned(spectra, **settings):
     """Return the `Fitter` that a run would use, and its first bin."""
-    chosen = losvd.Settings.parse(settings)
-    registry = losvd.Registry(options=chosen.options)
-    data = fit(spectra, **settings | QUICK | {"sampler": "native"}).data
-    window = chosen.window or WINDOW
-    mask = [] if chosen.mask == "none" else None
-    fitter = plan_fit(data, LIBRARY, window, mask, resolve_components(chosen, registry), registry)
+    fitter, data, _ = plan(spectra, losvd.Settings.parse({"window": WINDOW} | settings))
     return fitter, BinData.of(data, 0)
 
 

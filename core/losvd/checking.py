@@ -11,9 +11,9 @@ from astropy.table import Table, vstack
 from losvd.errors import LosvdError
 from losvd.library import Library
 from losvd.limits import MAX_COMPONENTS
+from losvd.pipeline.execute import execute
 from losvd.pipeline.inputs import load_library
 from losvd.pipeline.plan import plan_fit, resolve_components
-from losvd.pipeline.run import execute
 from losvd.registry import PRIOR, Registry
 from losvd.results import Fit
 from losvd.settings import parse_bins

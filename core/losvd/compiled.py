@@ -20,6 +20,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
+# A loop over a whole number of such blocks needs no slow scalar tail.
+BLOCK = 8
+
+
+def padded(size: int) -> int:
+    """Return `size` rounded up to whole blocks."""
+    return size + -size % BLOCK
+
+
 def kernel(function: F) -> F:
     """Compile a function on first use, and keep the machine code on disk."""
     return cast(F, numba.njit(cache=True, fastmath=_FAST_MATH, error_model="numpy")(function))
@@ -29,8 +38,10 @@ def leaf_kernel(function: F) -> F:
     """As `kernel`, for an inner function that creates no array.
 
     It skips reference counting, which otherwise costs more than a Metropolis move's arithmetic.
+    It is always inlined; otherwise a first run and one from the cache would call differently
+    optimised copies, and round differently.
     """
-    options = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False}
+    options = {"fastmath": _FAST_MATH, "error_model": "numpy", "_nrt": False, "forceinline": True}
     return cast(F, numba.njit(cache=True, **options)(function))
 
 

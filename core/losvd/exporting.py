@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from losvd import storage
 from losvd.errors import LosvdError
+from losvd.outputs import check_output
 from losvd.registry import WRITER, Options, Registry
 from losvd.results import Fit
 
@@ -42,6 +43,7 @@ def export(
         result = load(result)
     if path is None:
         raise LosvdError("give a path to export to")
-    storage.check_not_results(Path(path))
+    if component.suffix:
+        check_output(Path(path), result)
     registry.call(WRITER, component.write, object, result, Path(path))
     return Path(path)

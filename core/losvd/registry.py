@@ -10,7 +10,7 @@ from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_type_hints
 
 import cloudpickle
 import msgspec
@@ -118,13 +118,19 @@ class Registry:
         component = entries[name].component
         options = {**self._options.get(name, {}), **overrides}
         known = [field.name for field in dataclasses.fields(component)]
-        for option in options:
+        for option, value in options.items():
             if option not in known:
                 raise unknown_name(f"option of {kind.label} {name}:", option, known)
+            # One by one: converting the class would leave a cache on it that cannot be pickled.
+            hint = get_type_hints(component, include_extras=True)[option]
+            try:
+                options[option] = msgspec.convert(value, hint, strict=False)
+            except msgspec.ValidationError as error:
+                raise LosvdError(f"bad option {name}.{option}: {error}") from error
         try:
-            return msgspec.convert(options, component, strict=False)
-        except msgspec.ValidationError as error:
-            raise LosvdError(f"bad option for {kind.label} {name}: {error}") from error
+            return component(**options)
+        except (TypeError, ValueError) as error:
+            raise LosvdError(f"bad options for {kind.label} {name}: {error}") from error
 
     def default(self, kind: Kind[C]) -> str:
         """Return the name of the component of highest priority."""

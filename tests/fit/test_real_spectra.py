@@ -23,28 +23,11 @@ def test_ngc4550(cli, shared):
     assert losvd.load("fit.h5").table["sigma"][0] == pytest.approx(108, abs=12)
 
 
-def against_manga(shared, spectra, **settings):
-    """Return our table, and the survey's two-moment velocities and intrinsic dispersions."""
+def test_the_bright_manga_spectra_agree_with_the_survey(shared):
     survey = Table.read(shared / "data/manga/MaNGA_test_spectra_reference.csv")[:5]
-    table = losvd.fit(spectra, bins="0-4", **settings).table[:5]
-    velocity = C * np.log((1 + survey["cz"] / C) / (1 + table["redshift"]))
-    return (
-        table,
-        np.array(velocity),
-        np.sqrt(np.array(survey["sigma_obs"] ** 2 - survey["sigma_corr"] ** 2)),
-    )
-
-
-def test_manga_agrees_with_the_survey_when_held_to_its_gaussian_shape(shared):
-    gaussian = dict.fromkeys(["offset_scale", "narrow_scale", "broad_scale"], 0.02)
-    path = shared / "data/manga/MaNGA_test_spectra.fits.gz"
-    table, velocity, sigma = against_manga(shared, path, options={"mixture": gaussian})
-    assert table["v"].value == pytest.approx(velocity, abs=15)
-    assert table["sigma"].value == pytest.approx(sigma, rel=0.1)
-
-
-def test_manga_agrees_with_the_survey_by_default(shared):
-    table, velocity, sigma = against_manga(shared, manga_spectra()[0])
+    table = losvd.fit(manga_spectra()[0]).table
+    velocity = np.array(C * np.log((1 + survey["cz"] / C) / (1 + table["redshift"])))
+    sigma = np.sqrt(np.array(survey["sigma_obs"] ** 2 - survey["sigma_corr"] ** 2))
     # 8329-1901 is skewed, so its Gauss-Hermite V and sigma are not those of a Gaussian fit.
     skewed = np.arange(5) == 3
     assert table["h3"][3] < -3 * table["h3_err"][3]

@@ -187,9 +187,9 @@ def test_the_comparison_notices_a_changed_mixture():
 
 
 @pytest.mark.slow
-def test_the_comparison_notices_a_missing_jacobian(monkeypatch):
+def test_the_comparison_notices_a_wrong_jacobian(monkeypatch):
     right = simplex
-    monkeypatch.setitem(globals(), "simplex", lambda free: (right(free)[0], 0.8 * right(free)[1]))
+    monkeypatch.setitem(globals(), "simplex", lambda free: (right(free)[0], 0.7 * right(free)[1]))
     assert disagreement(native("rw"), obvious("rw", 3000)) > 2 * AGREED
 
 

@@ -5,7 +5,7 @@ from scipy import linalg, sparse
 
 from losvd.arrays import Bools, Floats
 
-_OUTLIER_SIGMAS = 4.2
+_OUTLIER_SIGMAS = 4.5
 _WING_SIGMAS = 1.5
 # Running means of these lengths find cosmic rays, sky residuals and gas lines in turn.
 _OUTLIER_WIDTHS = (1, 3, 7)

@@ -19,7 +19,7 @@ from losvd.model.rough import Continuum, RoughFit, rough_fit
 from losvd.model.spectrum import Spectrum
 from losvd.model.templates import Templates
 from losvd.results import PixelStatus
-from losvd.sampling.draws import Draws
+from losvd.sampling.draws import Draws, Posterior
 from losvd.sampling.native import sample_natively
 from losvd.sampling.stan import sample_with_stan
 from losvd.settings import Settings
@@ -131,10 +131,9 @@ class Fitter:
     def _fit(self, data: BinData) -> BinResult:
         spectrum, inside = self.region.cut(data, len(self.templates.basis.components))
         design, rough, likelihood = self._linearise(spectrum)
-        sample = sample_with_stan if self.settings.sampler == "stan" else sample_natively
-        rng = np.random.default_rng([self.settings.seed, data.number])
-        posterior = sample(self.prior, likelihood, self.settings, rng)
-        self._check(posterior.draws)
+        posterior = self._sample(
+            likelihood, np.random.default_rng([self.settings.seed, data.number])
+        )
         chain_shape = posterior.draws.noise_scale.shape
         pooled = Draws(*(values.reshape(-1, *values.shape[2:]) for values in posterior.draws))
         model, continuum = self._best_fit(spectrum, design, rough, pooled)
@@ -187,12 +186,18 @@ class Fitter:
         }
         return BinResult(values | {"flags": ",".join(flags) or NO_FLAGS}, arrays, draws)
 
-    def _check(self, draws: Draws) -> None:
-        losvd = draws.losvd
+    def _sample(self, likelihood: Likelihood, rng: np.random.Generator) -> Posterior:
+        sample = sample_with_stan if self.settings.sampler == "stan" else sample_natively
+        try:
+            posterior = sample(self.prior, likelihood, self.settings, rng)
+        except Exception as error:
+            raise LosvdError(f"prior {self.prior.name}: {describe(error)}") from error
+        losvd = posterior.draws.losvd
         if not (np.all(losvd >= 0) and np.allclose(losvd.sum(axis=-1), 1)):
             raise LosvdError(
                 f"prior {self.prior.name} gave LOSVDs that are negative, NaN or do not sum to 1"
             )
+        return posterior
 
     def _best_fit(
         self, spectrum: Spectrum, design: Floats, rough: RoughFit, draws: Draws

@@ -1,9 +1,11 @@
 """Runs a `Fitter` over many bins: in this process, on local workers, or on a dask cluster."""
 
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import contextmanager
 from itertools import islice
+
+import cloudpickle
 
 from losvd.errors import LosvdError, describe
 from losvd.pipeline.fitter import BinData, BinResult, Fitter
@@ -36,25 +38,34 @@ def fit_bins(
             yield from _spread(executor, fitter, bins[here:])
 
 
+def _fit_bin(packed_fitter: bytes, data: BinData) -> BinResult:
+    return cloudpickle.loads(packed_fitter)(data)
+
+
 def _spread(
     executor: Executor, fitter: Fitter, bins: Sequence[BinData]
 ) -> Iterator[tuple[int, BinResult]]:
+    # Packed here, since only cloudpickle carries the classes of a single-file plugin whole.
+    packed = cloudpickle.dumps(fitter)
     waiting = iter(bins)
     running: dict[Future[BinResult], int] = {}
     while True:
         for data in islice(waiting, _MOST_QUEUED - len(running)):
-            running[executor.submit(fitter, data)] = data.number
+            running[executor.submit(_fit_bin, packed, data)] = data.number
         if not running:
             return
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            number = running.pop(future)
-            try:
-                yield number, future.result()
-            except BrokenExecutor as error:
+            # A bin's own failure is a result, so an exception here is the workers' trouble.
+            if (
+                error := CancelledError("connection lost")
+                if future.cancelled()
+                else future.exception()
+            ):
                 raise LosvdError(
-                    "a worker was killed, perhaps for lack of memory; "
-                    "run the same command to resume, with fewer --jobs"
+                    f"the workers failed ({describe(error)[:300]}); run the same command to "
+                    "resume, with fewer --jobs if memory ran out"
                 ) from error
+            yield running.pop(future), future.result()
 
 
 @contextmanager

@@ -41,9 +41,9 @@ def _home() -> Path:
 def find_cmdstan() -> CmdStan:
     """Return the CmdStan that $CMDSTAN names, else the one we installed, else cmdstanpy's own."""
     record = _home() / "cmdstan.json"
-    if "CMDSTAN" not in os.environ and record.exists():
+    if record.exists():
         installed = CmdStan(**json.loads(record.read_text()))
-        if Path(installed.path).is_dir():
+        if Path(installed.path).is_dir() and os.environ.get("CMDSTAN") in (None, installed.path):
             return installed
     import cmdstanpy
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from losvd import Draws, Likelihood
 from losvd.arrays import Floats
-from losvd.compiled import leaf_kernel
+from losvd.compiled import BLOCK, leaf_kernel, padded
 from losvd.sampling.stars import Stars, record, update_stars
 
 from . import mixture_moves as moves
@@ -18,12 +18,13 @@ _WARMUP_SWEEPS = 60
 # Each Gaussian is widened by this many grid steps, so that none can hide between two points.
 _WIDTH_FLOOR = 0.4
 _NEGLIGIBLE = 1e-9
-# Arrays are padded with zeros to whole blocks, which makes chi-squared nearly three times as fast.
-_BLOCK = 8
 
 
 class _State(NamedTuple):
-    """C Gaussians on V velocities, with a second copy of each array for the proposal."""
+    """C Gaussians on V velocities, with a second copy of each array for the proposal.
+
+    Axes of length V are padded with zeros, which makes chi-squared nearly three times as fast.
+    """
 
     velocity: Floats
     mixture: Floats  # (C + 1, 4); see `mixture_moves`
@@ -44,14 +45,14 @@ class MixtureChain:
         mixture = np.tile([spread.concentration, 0, np.log(width), width**2], (len(centres) + 1, 1))
         mixture[:, CENTRE] = np.append(centres, centres.mean())
         size = len(likelihood.velocity)
-        padded = size + -size % _BLOCK
-        curves = np.zeros((len(centres), padded))
+        length = padded(size)
+        curves = np.zeros((len(centres), length))
         self._state = _State(
             likelihood.velocity,
             *(mixture, mixture.copy()),
             *(curves, curves.copy()),
-            *(np.zeros(padded), np.zeros(padded)),
-            np.zeros((padded, padded)),
+            *(np.zeros(length), np.zeros(length)),
+            np.zeros((length, length)),
         )
         self._stars = Stars.start(likelihood, rng)
         self._spread, self._rng = spread, rng
@@ -111,10 +112,10 @@ def _draw_gaussian_curve(gaussian: Floats, velocity: Floats, curve: Floats) -> N
 def _chi2(form: Floats, light: Floats) -> float:
     """Return chi-squared of the normalised `light`, taking a block of the form's rows at a time."""
     chi2 = total = 0.0
-    for start in range(0, len(light), _BLOCK):
+    for start in range(0, len(light), BLOCK):
         for j in range(len(light)):
             column = 0.0
-            for i in range(_BLOCK):
+            for i in range(BLOCK):
                 column += light[start + i] * form[start + i, j]
             chi2 += column * light[j]
     for j in range(len(light)):

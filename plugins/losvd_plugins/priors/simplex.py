@@ -10,115 +10,120 @@ import numpy as np
 from numpy.random import Generator
 
 from losvd.arrays import Floats
-from losvd.compiled import cholesky, leaf_kernel, solve_lower, solve_upper
+from losvd.compiled import dot, leaf_kernel, padded
 
 _MOST_BOUNCES = 100_000
 
 
 class SimplexGaussian(NamedTuple):
-    """The density exp(-x' precision x / 2 + shift' x) in V dimensions, and room to sample it."""
+    """The density exp(-x' precision x / 2 + shift' x) in V dimensions, and room to sample it.
+
+    The last axis of each array is padded with zeros, for speed.
+    """
 
     precision: Floats  # (V, V)
     shift: Floats  # (V,)
-    covariance: Floats  # (V, V)
-    vectors: Floats  # (4, V)
+    vectors: Floats  # (6, V) workspace
 
     @classmethod
     def empty(cls, size: int) -> "SimplexGaussian":
-        return cls(
-            np.empty((size, size)), np.empty(size), np.empty((size, size)), np.empty((4, size))
-        )
+        width = padded(size)
+        return cls(np.zeros((size, width)), np.zeros(width), np.zeros((6, width)))
 
 
 @leaf_kernel
-def _remove_sum(vector: Floats, towards_sum: Floats, target: float) -> None:
-    """Condition on the sum being `target`; `towards_sum` is the regression on the sum."""
-    excess = -target
-    for value in vector:
-        excess += value
-    for j in range(len(vector)):
-        vector[j] -= excess * towards_sum[j]
+def _invert(matrix: Floats, momentum: Floats, pivot_row: Floats, rng: Generator) -> None:
+    """Invert `matrix` in place by Gauss-Jordan elimination, and draw `momentum` from N(0, matrix).
+
+    Each pivot's row is, from the diagonal on, a column of the Cholesky factor.
+    """
+    size, width = matrix.shape
+    for j in range(width):
+        momentum[j] = 0.0
+    for k in range(size):
+        pivot = matrix[k, k]
+        kick = rng.standard_normal() / np.sqrt(pivot)
+        for j in range(width):
+            momentum[j] += kick * matrix[k, j] if j >= k else 0.0
+            pivot_row[j] = (1.0 if j == k else matrix[k, j]) / pivot
+        for i in range(size):
+            factor = matrix[i, k]
+            for j in range(width):
+                matrix[i, j] = (0.0 if j == k else matrix[i, j]) - factor * pivot_row[j]
+        for j in range(width):
+            matrix[k, j] = pivot_row[j]
 
 
 @leaf_kernel
-def _invert(factor: Floats, inverse: Floats) -> None:
-    """Fill `inverse` with (L L')^-1, for the lower triangle L of `factor`, row by row."""
-    size = len(factor)
-    for row in range(size):
-        for j in range(size):
-            inverse[row, j] = 1.0 if j == row else 0.0
-        for k in range(row):
-            _subtract(inverse[row], factor[row, k], inverse[k])
-        _divide(inverse[row], factor[row, row])
-    for row in range(size - 1, -1, -1):
-        for k in range(row + 1, size):
-            _subtract(inverse[row], factor[k, row], inverse[k])
-        _divide(inverse[row], factor[row, row])
+def _condition_on_sum(covariance: Floats, regression: Floats) -> None:
+    """Fix the sum in `covariance`, and leave in `regression` each value's slope against the sum."""
+    size, width = covariance.shape
+    variance = 0.0
+    for j in range(width):
+        regression[j] = 0.0
+    for i in range(size):
+        for j in range(width):
+            regression[j] += covariance[i, j]
+            variance += covariance[i, j]
+    for j in range(width):
+        regression[j] /= variance
+    for i in range(size):
+        factor = variance * regression[i]
+        for j in range(width):
+            covariance[i, j] -= factor * regression[j]
 
 
 @leaf_kernel
-def _subtract(target: Floats, factor: float, source: Floats) -> None:
-    for j in range(len(target)):
-        target[j] -= factor * source[j]
-
-
-@leaf_kernel
-def _divide(target: Floats, divisor: float) -> None:
-    for j in range(len(target)):
-        target[j] /= divisor
+def _first_wall(mean: Floats, position: Floats, velocity: Floats, nearness: Floats) -> int:
+    """Fill `nearness` with 1 / tan(t / 2) for the time to each wall, and return the nearest."""
+    for j in range(len(mean)):
+        # The first positive root of curve u^2 + 2 velocity u + position, in its stable form.
+        curve = 2 * mean[j] - position[j]
+        discriminant = velocity[j] ** 2 - curve * position[j]
+        reach = np.sqrt(abs(discriminant)) + abs(velocity[j])
+        leaving = velocity[j] > 0
+        inverse = (-curve if leaving else reach) / (reach if leaving else position[j])
+        nearness[j] = inverse if (discriminant > 0) & (inverse > 0) else 0.0
+    wall = 0
+    for j in range(len(mean)):
+        if nearness[j] > nearness[wall]:
+            wall = j
+    return wall
 
 
 @leaf_kernel
 def move_on_simplex(gaussian: SimplexGaussian, point: Floats, rng: Generator) -> None:
-    """Move (V,) `point` for a quarter period. The precision and the shift are overwritten."""
-    factor, mean, covariance, vectors = gaussian
-    towards_sum, velocity, position, time_to = vectors[0], vectors[1], vectors[2], vectors[3]
-    size = len(point)
-    cholesky(factor)
-    _invert(factor, covariance)
-    solve_lower(factor, mean)
-    solve_upper(factor, mean)
-    variance_of_sum = 0.0
+    """Move (V,) `point` for a quarter period. The precision is overwritten."""
+    covariance, shift, vectors = gaussian
+    mean, position, velocity = vectors[0], vectors[1], vectors[2]
+    momentum, regression, scratch = vectors[3], vectors[4], vectors[5]
+    size, width = covariance.shape
+    _invert(covariance, momentum, scratch, rng)
+    _condition_on_sum(covariance, regression)
     for j in range(size):
-        velocity[j], position[j], towards_sum[j] = rng.standard_normal(), point[j], 0.0
-        for k in range(size):
-            towards_sum[j] += covariance[j, k]
-        variance_of_sum += towards_sum[j]
-    solve_upper(factor, velocity)
-    _divide(towards_sum, variance_of_sum)
-    _remove_sum(mean, towards_sum, 1.0)
-    _remove_sum(velocity, towards_sum, 0.0)
-    for j in range(size):
-        _remove_sum(covariance[j], towards_sum, 0.0)
+        mean[j] = regression[j] + dot(covariance[j], shift)
+        velocity[j] = dot(covariance[j], momentum)
+        position[j] = point[j]
 
     remaining = 1.0  # tan of half the time left
     for _ in range(_MOST_BOUNCES):
-        for j in range(size):
-            # The first positive root of curve u^2 + 2 velocity u + position, in its stable form.
-            curve = 2 * mean[j] - position[j]
-            discriminant = velocity[j] ** 2 - curve * position[j]
-            reach = np.sqrt(abs(discriminant)) + abs(velocity[j])
-            leaving = velocity[j] > 0
-            numerator = reach if leaving else position[j]
-            denominator = -curve if leaving else reach
-            time_to[j] = numerator / denominator if min(discriminant, denominator) > 0 else np.inf
-        wall, time = -1, remaining
-        for j in range(size):
-            if time_to[j] < time:
-                wall, time = j, time_to[j]
-
+        wall = _first_wall(mean, position, velocity, scratch)
+        arrived = scratch[wall] * remaining <= 1
+        time = remaining if arrived else 1 / scratch[wall]
         sine, cosine = 2 * time / (1 + time**2), (1 - time**2) / (1 + time**2)
-        for j in range(size):
+        for j in range(width):
             offset = position[j] - mean[j]
             position[j] = max(mean[j] + velocity[j] * sine + offset * cosine, 0.0)
             velocity[j] = velocity[j] * cosine - offset * sine
-        if wall < 0:
+        if arrived:
             total = 0.0
-            for value in position:
-                total += value
+            for j in range(width):
+                total += position[j]
             for j in range(size):
                 point[j] = position[j] / total
             return
         position[wall] = 0.0
-        _subtract(velocity, 2 * velocity[wall] / covariance[wall, wall], covariance[wall])
+        push = 2 * velocity[wall] / covariance[wall, wall]
+        for j in range(width):
+            velocity[j] -= push * covariance[wall, j]
         remaining = (remaining - time) / (1 + remaining * time)

@@ -64,7 +64,7 @@ class SmoothingChain:
 def _update_values(state: _State, form: Floats, rng: Generator) -> None:
     precision, shift = state.gaussian.precision, state.gaussian.shift
     regression, weight = state.regression, 1 / state.variance[0]
-    size, lags = len(shift), len(regression) - 1
+    size, lags = len(form), len(regression) - 1
     for i in range(size):
         shift[i] = 0.0
         for j in range(size):

@@ -12,7 +12,6 @@ import numpy as np
 
 from losvd import Fit, PixelStatus, Writer
 from losvd.arrays import Floats, Ints
-from losvd.outputs import check_output
 from losvd.summaries.measure import PERCENTILES
 
 from .common import origin, require_fit
@@ -37,7 +36,6 @@ class BayesLosvd(Writer):
         from losvd.plotting.bin_view import FittedSpectrum
 
         fit = require_fit(result)
-        check_output(path, fit)
         kept = np.flatnonzero(fit.fitted)
         spectra = [FittedSpectrum.of(fit, number) for number in kept.tolist()]
         # The layout has one wavelength axis, whatever the redshifts.

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from losvd import Fit, Writer
-from losvd.outputs import check_output
 
 from .common import origin
 
@@ -16,7 +15,6 @@ class Ecsv(Writer):
     suffix = ".ecsv"
 
     def write(self, result: Any, path: Path) -> None:
-        check_output(path, result)
         table = result.table.copy(copy_data=False)
         if isinstance(result, Fit):
             table.meta.update(origin(result))

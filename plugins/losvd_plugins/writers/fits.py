@@ -10,7 +10,6 @@ from astropy.table import Table
 from losvd import Fit, LosvdError, Writer
 from losvd.arrays import Floats
 from losvd.fitsio import peek_primary
-from losvd.outputs import check_output
 from losvd.summaries.flags import MEANINGS
 from losvd.summaries.measure import MOMENTS
 
@@ -31,7 +30,6 @@ class Fits(Writer):
     suffix = "_losvd.fits"
 
     def write(self, result: Any, path: Path) -> None:
-        check_output(path, result)
         if path.exists() and peek_primary(path).get("CREATOR") != _CREATOR:
             raise LosvdError(f"{path} is no export of losvd and would be lost; choose another name")
         table = result.table.copy()

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from losvd import Fit, LosvdError, Writer
-from losvd.outputs import check_output
 from losvd.settings import parse_bins
 
 from .common import origin
@@ -42,7 +41,6 @@ class Arviz(Writer):
 
         from losvd.posterior import curve_posterior
 
-        check_output(path, result)
         if isinstance(result, Fit):
             posterior, described = self._joined_bins(result), origin(result)
         else:

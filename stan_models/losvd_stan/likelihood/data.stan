@@ -4,9 +4,9 @@
 
   // Chi-squared is bilinear in the pairwise products of the LOSVD and of (1, coefficients).
   int<lower=1> K;
-  matrix[(K + 1) * (K + 2) %/% 2, V * (V + 1) %/% 2] gram;
-  array[2, V * (V + 1) %/% 2] int velocity_pairs;
-  array[2, (K + 1) * (K + 2) %/% 2] int template_pairs;
+  matrix[choose(K + 2, 2), choose(V + 1, 2)] gram;
+  array[2, choose(V + 1, 2)] int velocity_pairs;
+  array[2, choose(K + 2, 2)] int template_pairs;
   real degrees_of_freedom;
 
   // The coefficients are either free ...

@@ -1,0 +1,95 @@
+"""Carries out a planned run, resuming earlier work on the very same problem."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from losvd import storage
+from losvd.errors import LosvdError
+from losvd.pipeline.assemble import assemble
+from losvd.pipeline.checkpoint import Checkpoint, open_checkpoint
+from losvd.pipeline.fitter import BinData, Fitter
+from losvd.pipeline.workers import fit_bins
+from losvd.results import Fit
+from losvd.spectra import BinnedSpectra
+
+log = logging.getLogger(__name__)
+
+
+def execute(
+    fitter: Fitter,
+    data: BinnedSpectra,
+    numbers: Sequence[int],
+    provenance: dict[str, Any],
+    output: Path | None,
+) -> Fit:
+    """Fit the numbered bins, and save them if there is an `output`."""
+    fingerprint = _fingerprint(fitter, data, provenance)
+    provenance = provenance | {"fingerprint": fingerprint}
+    if output is not None and storage.results_kind(output) == "fit":
+        earlier = Fit.load(output)
+        if earlier.provenance["fingerprint"] == fingerprint and not earlier.flagged("failed").any():
+            log.info("%s already holds this very fit.", output)
+            return earlier
+    if fitter.settings.sampler == "stan" and fitter.settings.scheduler is None:
+        fitter.prior.stan_model(fitter.velocity).compile()
+
+    with open_checkpoint(output, fingerprint) as checkpoint:
+        _fit_remaining(fitter, data, numbers, checkpoint)
+        result = assemble(fitter, data, numbers, checkpoint, provenance)
+        fitted = result.fitted.any()
+        if fitted and output is not None:
+            result.save(output)
+            result = Fit.load(output)
+        else:
+            result = replace(result, draws=dict(result.draws))
+    if not fitted:
+        raise LosvdError(f"no bin could be fitted: {result.table['note'][numbers[0]]}")
+    return result
+
+
+def _fit_remaining(
+    fitter: Fitter, data: BinnedSpectra, numbers: Sequence[int], checkpoint: Checkpoint
+) -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    finished = checkpoint.finished()
+    if finished:
+        log.info("Resuming: %d of %d bins were already done.", len(finished), len(numbers))
+    remaining = [BinData.of(data, number) for number in numbers if number not in finished]
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    hidden = not (console.is_terminal or console.is_jupyter)
+    with (
+        Progress(*columns, console=console, transient=True, disable=hidden) as progress,
+        closing(fit_bins(fitter, remaining)) as results,
+    ):
+        bar = progress.add_task("Fitting", total=len(numbers), completed=len(finished))
+        for number, result in results:
+            checkpoint.save(number, result)
+            progress.advance(bar)
+
+
+def _fingerprint(fitter: Fitter, data: BinnedSpectra, provenance: dict[str, Any]) -> str:
+    """Return a hash of everything that a run's numbers depend on."""
+    settings = replace(fitter.settings, jobs=None, scheduler=None)
+    described = [settings, fitter.region, data.wavelengths.medium, provenance | {"input": ""}]
+    if settings.sampler == "stan":
+        described.append(fitter.prior.stan_model(fitter.velocity).source)
+    digest = hashlib.sha256(repr(described).encode())
+    for plugin in settings.plugins:
+        digest.update(Path(plugin).read_bytes())
+    for values in (
+        *(data.wavelengths.values, data.flux, data.error, data.fwhm, data.redshift),
+        *(data.x, data.y, data.spectrum_bin),
+        *(fitter.velocity, fitter.templates.spectra, fitter.templates.fwhm),
+    ):
+        digest.update(np.ascontiguousarray(values).data)
+    return digest.hexdigest()

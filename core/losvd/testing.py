@@ -1,0 +1,185 @@
+"""Contract tests for components. Call the one for your kind of plugin from your own tests.
+
+Each raises AssertionError, with the reason, if the component breaks its contract.
+"""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from losvd import components
+from losvd.library import Basis, Library
+from losvd.pipeline.fitter import BinData, Fitter
+from losvd.pipeline.inputs import load_library
+from losvd.pipeline.run import fit, plan
+from losvd.registry import Registry
+from losvd.results import Fit
+from losvd.rotation.field import VelocityField
+from losvd.rotation.pipeline import rotcurve
+from losvd.settings import Settings
+from losvd.simulation.galaxies import simulate_cube, simulate_spectra
+from losvd.spectra import Spaxels, Spectra
+
+
+def check_component(component: components.Component) -> None:
+    """What every kind must have: a name, a description, options that work, and portability."""
+    kind = type(component)
+    assert kind.name.strip() == kind.name != "", "the name must be a word"
+    assert vars(kind).get("__doc__"), "a docstring is needed; `losvd plugins` shows its first line"
+    options = {field.name for field in dataclasses.fields(component)}
+    declared = {name for name, hint in kind.__annotations__.items() if "ClassVar" not in str(hint)}
+    assert declared <= options, f"{declared - options} need the class to be a frozen dataclass"
+    assert cloudpickle.loads(cloudpickle.dumps(component)) == component, "workers need to pickle it"
+
+
+def check_reader(reader: components.Reader, path: Path) -> Spectra:
+    """Check a reader on one of its files, and return the spectra for you to check further."""
+    spectra = _check_file_reading(reader, path)
+    assert isinstance(spectra, Spectra), "read() must return Spectra"
+    wavelength = spectra.wavelengths.values
+    assert 100 < wavelength[0] < wavelength[-1] < 1e6, "wavelengths must be in angstroms"
+    good = np.isfinite(spectra.flux[:, :])
+    if spectra.error is not None:
+        good &= spectra.error[:, :] > 0
+    assert good.any(), "no pixel has a finite flux and a positive error"
+    if (footprint := spectra.footprint) is not None:
+        on_sky = footprint.index >= 0
+        for grid, listed in ((footprint.x, spectra.x), (footprint.y, spectra.y)):
+            assert listed is not None, "spectra with a footprint need positions"
+            gap = np.abs(grid[on_sky] - listed[footprint.index[on_sky]]).max()
+            assert gap < footprint.pixel_size, "the positions disagree with the footprint"
+    return spectra
+
+
+def check_field_reader(reader: components.FieldReader, path: Path) -> VelocityField:
+    """Check a velocity-field reader on one of its files, and return the field."""
+    field = _check_file_reading(reader, path)
+    assert isinstance(field, VelocityField), "read() must return a VelocityField"
+    assert np.isfinite(field.x + field.y + field.v).any(), "the field has no measurement"
+    return field
+
+
+def check_library(library: components.TemplateLibrary, path: Path | None = None) -> Library:
+    """Check a template library, and return its templates."""
+    check_component(library)
+    loaded = library.load(path)
+    assert isinstance(loaded, Library), "load() must return a Library"
+    wavelength = loaded.wavelengths.values
+    assert 50 < wavelength[0] < wavelength[-1] < 1e9, "wavelengths must be in angstroms"
+    assert (np.nanmedian(loaded.flux, axis=1) > 0).all(), "every template must have light"
+    assert np.all(loaded.fwhm < wavelength / 10), "fwhm must be in angstroms, not a resolving power"
+    return loaded
+
+
+def check_binning(binning: components.Binning, spaxels: Spaxels | None = None) -> None:
+    """Check a binning, by default on a round galaxy of 20 x 20 one-arcsec spaxels."""
+    check_component(binning)
+    if spaxels is None:
+        y, x = np.indices((20, 20)).reshape(2, -1) - 9.5
+        spaxels = Spaxels(np.arange(400), x, y, 30 * np.exp(-np.hypot(x, y) / 6), np.ones(400))
+    labels = binning.assign(spaxels, 40)
+    assert np.shape(labels) == (len(spaxels),), "assign() must give one label for each spaxel"
+    assert np.issubdtype(labels.dtype, np.integer), "labels must be integers"
+    assert labels.max() >= 0, "no spaxel is in a bin"
+    assert np.array_equal(labels, binning.assign(spaxels, 40)), "resuming needs repeatable bins"
+
+
+def check_reducer(reducer: components.Reducer) -> None:
+    """Check that a reducer describes the default library."""
+    check_component(reducer)
+    templates = load_library(None, Registry()).flux[::4, 1500:2200]
+    templates = templates / templates.mean(axis=1, keepdims=True)
+    basis = reducer.reduce(templates, 6)
+    assert isinstance(basis, Basis), "reduce() must return a Basis"
+    assert len(basis.components) <= 6, "there are more components than were asked for"
+    spanned = (
+        np.linalg.lstsq(basis.components.T, (templates - basis.mean).T)[0].T @ basis.components
+    )
+    explained = 1 - np.sum((templates - basis.mean - spanned) ** 2) / np.sum(
+        templates.var(axis=0) * len(templates)
+    )
+    assert explained > 0.9, f"the components span only {explained:.0%} of the variance"
+    assert basis.explained_variance < explained + 0.01, "the explained variance is overstated"
+    again = reducer.reduce(templates, 6).components
+    assert np.array_equal(basis.components, again), "resuming needs a repeatable result"
+
+
+def check_prior(prior: components.Prior, sampler: str | None = None) -> None:
+    """Check that a prior recovers a Gaussian LOSVD, with one sampler or with all that it has."""
+    check_component(prior)
+    assert prior.samplers(), "a prior needs stan_model(), native_chain() or both"
+    spectra = simulate_spectra(v=50, sigma=130, snr=100).spectra
+    prepared = plan(
+        spectra, Settings(vmax=500, velscale=60, components=3, iterations=250, max_extension=3)
+    )
+    for engine in [sampler] if sampler else prior.samplers():
+        settings = Settings.parse(vars(prepared.fitter.settings) | {"sampler": engine})
+        fitter: Fitter = dataclasses.replace(prepared.fitter, prior=prior, settings=settings)
+        row, again = (fitter(BinData.of(prepared.data, 0)).row for _ in range(2))
+        assert row["flags"] != "failed", row["note"]
+        assert row == again, "the same seed must give the same numbers"
+        for name, truth in (("v", 50), ("sigma", 130)):
+            found = f"{name} = {row[name]:.0f} +- {row[f'{name}_err']:.0f}, not {truth}"
+            assert abs(row[name] - truth) < 4 * row[f"{name}_err"] < 60, f"{engine}: {found}"
+
+
+def check_disk_model(model: components.DiskModel) -> None:
+    """Check that an installed disk model recovers a regular disk."""
+    check_component(model)
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(-10, 10, (2, 120))
+    # Position angle 270, inclination 60.
+    radius = np.hypot(x, 2 * y)
+    v = 150 * np.tanh(radius / 8) * x / radius + rng.normal(0, 4, 120)
+    field = VelocityField(x, y, v, np.full(120, 4.0))
+    options = {model.name: dataclasses.asdict(model)}
+    found = rotcurve(field, model=model.name, options=options, seed=0).table.meta
+    assert abs(found["pa"] - 270) < 4 * found["pa_err"] < 30, f"position angle {found['pa']}"
+    assert abs(found["inclination"] - 60) < 4 * found["inclination_err"], "inclination is off"
+
+
+def check_writer(writer: components.Writer, result: Any = None) -> None:
+    """Check that a writer writes `result`, by default a `Fit` of a cube with bins left unfitted."""
+    check_component(writer)
+    result = _example_fit() if result is None else result
+    before = cloudpickle.dumps(result.table)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "export" + writer.suffix)
+        for _ in range(2):
+            writer.write(result, path)
+        files = list(path.iterdir()) if path.is_dir() else [path]
+        assert files, "the folder is empty"
+        assert all(file.exists() and file.stat().st_size for file in files), "nothing was written"
+    assert cloudpickle.dumps(result.table) == before, "the writer changed the result"
+
+
+def check_config_format(config_format: components.ConfigFormat, path: Path) -> None:
+    """Check that every run in a configuration file becomes valid settings."""
+    check_component(config_format)
+    assert config_format.recognises(path), "recognises() must accept its own file"
+    names = config_format.run_names(path)
+    assert names, "the file has no runs"
+    for name in names:
+        settings = config_format.settings(path, name)
+        assert settings.pop("inputs"), "each run must name its input"
+        Settings.parse(settings)
+
+
+def _check_file_reading(reader: components.Reader | components.FieldReader, path: Path) -> Any:
+    check_component(reader)
+    assert reader.recognises(path), "recognises() must accept its own file"
+    with tempfile.TemporaryDirectory() as folder:
+        stranger = Path(folder, "stranger.bin")
+        stranger.write_bytes(bytes(range(256)))
+        assert not reader.recognises(stranger), "recognises() accepts a file of random bytes"
+    return reader.read(path)
+
+
+def _example_fit() -> Fit:
+    spectra = dataclasses.replace(simulate_cube(4, snr=150).spectra, psf_fwhm=1.0)
+    quick = {"iterations": 30, "max_extension": 1, "jobs": 1, "save_draws": True}
+    return fit(spectra, binning="none", bins="0-2,4-15", **quick)
