@@ -9,7 +9,7 @@ from losvd.arrays import Floats
 from losvd.diagnostics import TARGET_ESS, TARGET_RHAT, convergence
 from losvd.rotation.sampler import LogDensity
 from losvd.rotation.sampler.mixture import Mixture, fit_mixture
-from losvd.rotation.sampler.proposal import Proposal, in_box
+from losvd.rotation.sampler.proposal import EXPLORING, Proposal, in_box
 
 CHAINS = 4
 KEPT_DRAWS = 250
@@ -18,6 +18,8 @@ _WARM_UP_POINTS = (200, 200, 200, 200)
 _MOST_STEPS = 6000
 _MOST_NODES = 1000
 _WALK_EVERY = 15
+_POWER = 0.9
+"""Chains are offered this power of the posterior, so that they do not stick in its tails."""
 
 
 class _Target:
@@ -45,18 +47,22 @@ class _Target:
         self._heights.append(height)
         return height
 
-    def proposal(self, previous: Proposal | None, rng: np.random.Generator) -> Proposal:
-        """Return a proposal that has learnt from the points so far."""
+    def proposal(
+        self, previous: Proposal | None, power: float, rng: np.random.Generator
+    ) -> Proposal:
+        """Return a proposal for a `power` of the density, learnt from the points so far."""
         points, heights = np.array(self._points), np.array(self._heights)
         if previous is None:
-            first = Proposal(self.modes, points, heights, rng)
-            return Proposal(fit_mixture(first.typical, self.modes, rng), points, heights, rng)
+            first = Proposal(self.modes, points, heights, power, rng)
+            return Proposal(
+                fit_mixture(first.typical, self.modes, rng), points, heights, power, rng
+            )
         if len(points) > _MOST_NODES:
             # Keep those where proposals were scarcest, and as many others at random.
             order = np.argsort(previous.mixture.log_density(points) - heights)
             rng.shuffle(order[_MOST_NODES // 3 :])
             points, heights = points[order[:_MOST_NODES]], heights[order[:_MOST_NODES]]
-        return Proposal(fit_mixture(previous.typical, self.modes, rng), points, heights, rng)
+        return Proposal(fit_mixture(previous.typical, self.modes, rng), points, heights, power, rng)
 
 
 def sample(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) -> Iterator[Floats]:
@@ -68,7 +74,7 @@ def sample(log_density: LogDensity, modes: Mixture, rng: np.random.Generator) ->
     proposal, state = _warm_up(target, rng)
     history, steps = np.empty((CHAINS, 0, state.shape[1])), KEPT_DRAWS
     while True:
-        proposal = target.proposal(proposal, rng)
+        proposal = target.proposal(proposal, _POWER, rng)
         history = np.concatenate([history, _advance(target, state, proposal, steps, rng)], axis=1)
         state, length = history[:, -1], history.shape[1]
         # Early steps had a poorer proposal; a long run drops some of them.
@@ -91,7 +97,7 @@ def _warm_up(target: _Target, rng: np.random.Generator) -> tuple[Proposal, Float
         target(point)
     proposal = None
     for count in _WARM_UP_POINTS[1:]:
-        proposal = target.proposal(proposal, rng)
+        proposal = target.proposal(proposal, EXPLORING, rng)
         points = proposal.draw(count, rng)
         log_weights = np.array([target(point) for point in points]) - proposal.log_density(points)
     assert proposal is not None

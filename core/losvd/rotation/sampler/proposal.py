@@ -21,6 +21,8 @@ _KERNEL_VARIANCE = 1000.0
 _LEAST, _MOST = 0.1, 12.0
 """Limits on the factor by which the interpolant may change the mixture's density."""
 _BATCH = 2000
+EXPLORING = 0.5
+"""Learning follows this power of the density, which leads far out along its faint ridges."""
 
 
 class Interpolant:
@@ -65,24 +67,27 @@ class Interpolant:
 
 
 class Proposal:
-    """The mixture times a bounded factor that moves it towards the interpolant.
+    """The mixture times a bounded factor that moves it towards a `power` of the interpolant.
 
     Attributes:
-        typical: (n, D) rough draws from the interpolant, to which to fit the next mixture.
+        typical: (n, D) rough draws from the flattened interpolant, to which to fit the next mixture.
     """
 
     def __init__(
-        self, mixture: Mixture, points: Floats, heights: Floats, rng: np.random.Generator
+        self,
+        mixture: Mixture,
+        points: Floats,
+        heights: Floats,
+        power: float,
+        rng: np.random.Generator,
     ) -> None:
-        self.mixture = mixture
+        self.mixture, self._power = mixture, power
         self._interpolant = Interpolant(points, heights)
         trial = mixture.draw(2 * _BATCH, rng)
         trial = trial[in_box(trial)]
-        log_ratio = self._interpolant(trial) - mixture.log_density(trial)
-        # The few largest ratios are often the interpolant's own errors.
-        log_ratio = np.minimum(log_ratio, np.percentile(log_ratio, 99.5))
-        self._log_mean_ratio = logsumexp(log_ratio) - np.log(len(trial))
-        self.typical = rng.choice(trial, _BATCH, p=softmax(0.8 * log_ratio))
+        wanted, offered = self._interpolant(trial), mixture.log_density(trial)
+        self._log_mean_ratio = logsumexp(_capped(power * wanted - offered)) - np.log(len(trial))
+        self.typical = rng.choice(trial, _BATCH, p=softmax(_capped(EXPLORING * wanted - offered)))
 
     def log_density(self, points: Floats) -> Floats:
         """Return the log density at (n, D) points in the box, up to a constant."""
@@ -98,8 +103,14 @@ class Proposal:
         return np.array(accepted[:count])
 
     def _factor(self, points: Floats) -> Floats:
-        ratio = self._interpolant(points) - self.mixture.log_density(points) - self._log_mean_ratio
+        ratio = self._power * self._interpolant(points) - self.mixture.log_density(points)
+        ratio -= self._log_mean_ratio
         return np.exp(np.clip(ratio, np.log(_LEAST), np.log(_MOST)))
+
+
+def _capped(log_ratio: Floats) -> Floats:
+    """Limit the few largest ratios, which are often the interpolant's own errors."""
+    return np.minimum(log_ratio, np.percentile(log_ratio, 99.5))
 
 
 def in_box(points: Floats) -> Bools | np.bool_:
