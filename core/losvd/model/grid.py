@@ -1,6 +1,7 @@
 """Chooses the velocity grid from quick Gaussian fits to a sample of the spectra."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from losvd.model.templates import Templates
 _PILOT_STEP = 40.0  # km/s
 _PILOT_SIGMAS = np.geomspace(25, 600, 18)  # km/s
 _PILOT_COMPONENTS = 4
+_PILOT_PIXELS = 1000
 _DETECTED = 7.0
 _COMPANION_RANGE = 1500.0  # km/s
 _COMPANION_SIGMA = 80.0  # km/s
@@ -44,12 +46,16 @@ class Pilot(NamedTuple):
 
 def gaussian(velocity: Floats, centre: float | Floats, sigma: float | Floats) -> Floats:
     """Return (..., V) Gaussian LOSVDs that sum to 1."""
-    shape = np.exp(-0.5 * ((velocity - centre) / sigma) ** 2) + 1e-300
+    # The floor keeps products clear of denormal numbers, which are slow.
+    shape = np.exp(-0.5 * np.minimum(((velocity - centre) / sigma) ** 2, 100))
     return shape / shape.sum(axis=-1, keepdims=True)
 
 
 def pilot_fit(spectrum: Spectrum, templates: Templates, degree: int) -> Pilot:
     """Search every velocity that the templates reach for the best Gaussian LOSVD."""
+    if len(spectrum.rest) > _PILOT_PIXELS:
+        degree = max(degree * _PILOT_PIXELS // len(spectrum.rest), min(degree, 4))
+        spectrum = _richest_stretch(spectrum, templates)
     velocity = _grid(0, templates.reach, _PILOT_STEP)
     weight = spectrum.usable / spectrum.error
     polynomials = spectrum.polynomials(degree)
@@ -101,6 +107,16 @@ def pilot_fit(spectrum: Spectrum, templates: Templates, degree: int) -> Pilot:
     )
     companion = near[at] if real else centre
     return Pilot(centre, sigma, companion, spectrum.instrumental_sigma, float(score[best] / noise))
+
+
+def _richest_stretch(spectrum: Spectrum, templates: Templates) -> Spectrum:
+    """Return the part of a long spectrum in which the mean template's lines stand out most."""
+    mean = np.interp(np.log(spectrum.rest), templates.log_wavelength, templates.spectra[:, 0])
+    power = np.cumsum(spectrum.usable * (np.gradient(mean) * spectrum.flux / spectrum.error) ** 2)
+    start = np.argmax(power[_PILOT_PIXELS:] - power[:-_PILOT_PIXELS]) + 1
+    arrays = ("rest", "flux", "error", "fwhm", "usable")
+    kept = slice(start, start + _PILOT_PIXELS)
+    return replace(spectrum, **{name: getattr(spectrum, name)[kept] for name in arrays})
 
 
 def systemic_velocity(pilots: Sequence[Pilot]) -> float:

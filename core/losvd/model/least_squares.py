@@ -1,6 +1,7 @@
 """Small linear least-squares steps, by normal equations, which are ample for these matrices."""
 
 import numpy as np
+from scipy import linalg
 
 from losvd.arrays import Floats
 
@@ -16,21 +17,18 @@ def linear_fit(columns: Floats, values: Floats, weight: Floats) -> Floats:
     return solve_normal(weighted.T @ weighted, weighted.T @ (values * weight))
 
 
-def orthonormal(columns: Floats) -> Floats:
-    """Return an orthonormal basis of (P, n) `columns`, without their degenerate directions."""
-    scaled = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
-    strength, directions = np.linalg.eigh(scaled.T @ scaled)
-    real = strength > 1e-11 * strength[-1]
-    return scaled @ (directions[:, real] / np.sqrt(strength[real]))
+def posterior_root(products: Floats, shrunk: int = 0) -> Floats:
+    """Return the triangular R for which R' R is the posterior covariance of linear coefficients.
 
-
-def absorbed_directions(free: Floats, shrunk: Floats) -> Floats:
-    """Return Q, such that integrating out these terms leaves |r|^2 - |Q' r|^2 of a residual r.
-
-    Args:
-        free: (P, n) orthonormal terms with flat priors.
-        shrunk: (P, m) terms whose coefficients have unit normal priors.
+    For terms N, `products` is N' N, and integrating the coefficients out leaves |r|^2 - |R N' r|^2
+    of a residual r. The last `shrunk` of them have unit normal priors, and the others flat ones.
     """
-    rest = shrunk - free @ (free.T @ shrunk)
-    strength, directions = np.linalg.eigh(rest.T @ rest)
-    return np.hstack([free, rest @ (directions / np.sqrt(1 + strength))])
+    size = len(products)
+    prior = (np.arange(size) >= size - shrunk) + 1e-11 * np.diag(products) + 1e-30
+    factor = linalg.cholesky(products + np.diag(prior), lower=True, check_finite=False)
+    return linalg.lapack.dtrtri(factor, lower=True)[0]
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """Return (P, n) orthonormal columns with the same span; a redundant one comes out as zero."""
+    return columns @ posterior_root(columns.T @ columns).T

@@ -15,7 +15,7 @@ import numpy as np
 
 from losvd.arrays import Floats
 from losvd.library import Basis
-from losvd.model.least_squares import absorbed_directions, orthonormal
+from losvd.model.least_squares import posterior_root
 from losvd.model.noise import whitening_matrix
 from losvd.model.rough import RoughFit
 from losvd.model.spectrum import Spectrum
@@ -80,8 +80,9 @@ def build_likelihood(
     whiten = whitening_matrix(spectrum.error, rough.used, rough.correlation)
     misfit = whiten.multiply(rough.multiplier).tocsr() @ design.reshape(pixels, -1)
     misfit[:, :velocities] -= (whiten @ spectrum.flux)[:, None]
-    continuum = orthonormal(whiten @ rough.continuum_terms)
-    absorbed = absorbed_directions(continuum, whiten @ rough.ripples).T @ misfit
+    continuum = whiten @ np.hstack([rough.continuum_terms, rough.ripples])
+    root = posterior_root(continuum.T @ continuum, rough.ripples.shape[1])
+    absorbed = root @ (continuum.T @ misfit)
     products = misfit.T @ misfit - absorbed.T @ absorbed
     products = products.reshape(templates, velocities, templates, velocities)
 
@@ -90,7 +91,7 @@ def build_likelihood(
     return Likelihood(
         velocity,
         _packed(blocks),
-        len(misfit) - continuum.shape[1],
+        len(misfit) - rough.continuum_terms.shape[1],
         basis,
         rough.losvd,
         rough.coefficients,

@@ -48,7 +48,7 @@ def autocorrelation(residual: Floats, used: Bools, fitted: Floats) -> Floats:
     """
     residual = np.where(used, residual, 0)
     count = used.sum()
-    variance = residual @ residual / (count - np.sum(fitted**2))
+    variance = residual @ residual / (count - np.vdot(fitted, fitted))
     correlation = np.ones(_LONGEST_LAG + 1)
     for lag in range(1, _LONGEST_LAG + 1):
         pairs = max((used[lag:] & used[:-lag]).sum(), 1)

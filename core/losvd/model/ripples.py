@@ -7,6 +7,7 @@ amplitude each spectrum sets for itself.
 """
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from losvd.arrays import SPEED_OF_LIGHT, Floats
 
@@ -20,26 +21,27 @@ def ripple_shapes(rest: Floats, degree: int) -> Floats:
     position = np.log(rest / rest[0]) / np.log(rest[-1] / rest[0])
     span = SPEED_OF_LIGHT * np.log(rest[-1] / rest[0])
     first = degree // 2 + 1
-    half_waves = np.arange(first, min(2 * span / _SHORTEST_PERIOD, first + _MOST_TERMS))
-    return np.cos(np.pi * np.outer(position, half_waves)) / half_waves
+    stop = int(np.ceil(min(2 * span / _SHORTEST_PERIOD, first + _MOST_TERMS)))
+    # Chebyshev polynomials of cos(x) are the cosines of its multiples, and far quicker to compute.
+    return chebyshev.chebvander(np.cos(np.pi * position), stop)[:, first:stop] / np.arange(
+        first, stop
+    )
 
 
-def ripple_amplitude(shapes: Floats, residual: Floats, fitted: Floats, pixels: int) -> float:
+def ripple_amplitude(products: Floats, overlap: Floats, chi2: float, freedom: int) -> float:
     """Return the prior amplitude of greatest marginal likelihood, relative to the noise scale.
 
     Args:
-        shapes, residual: (P, m) and (P,), in units of the error and zero at unused pixels.
-        fitted: (P, n) orthonormal directions that a fit has already removed from the residual.
-        pixels: how many are used.
+        products: (m, m) of the weighted shapes, less whatever a fit's other terms can absorb.
+        overlap: (m,) of those shapes with that fit's weighted residual.
+        chi2, freedom: of that fit.
     """
-    if not shapes.size:
-        return 0.0
-    rest = shapes - fitted @ (fitted.T @ shapes)
-    strength, directions = np.linalg.eigh(rest.T @ rest)
+    strength, directions = np.linalg.eigh(products)
     variance = _VARIANCES[:, None] / strength[-1]
-    explained = variance * (residual @ rest @ directions) ** 2 / (1 + variance * strength)
-    unexplained = residual @ residual - explained.sum(axis=1)
-    cost = (pixels - fitted.shape[1]) * np.log(unexplained) + np.log1p(variance * strength).sum(
+    explained = variance * (overlap @ directions) ** 2 / (1 + variance * strength)
+    cost = freedom * np.log(chi2 - explained.sum(axis=1)) + np.log1p(variance * strength).sum(
         axis=1
     )
+    # Ripples that barely help would change nothing but the time taken.
+    cost[0] -= 1
     return float(np.sqrt(variance[np.argmin(cost), 0]))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from losvd.arrays import Bools, Floats
-from losvd.model.least_squares import absorbed_directions, linear_fit, orthonormal, solve_normal
+from losvd.model.least_squares import linear_fit, posterior_root, solve_normal
 from losvd.model.noise import autocorrelation, find_outliers
 from losvd.model.ripples import ripple_amplitude, ripple_shapes
 from losvd.model.spectrum import Spectrum
@@ -124,16 +124,44 @@ def rough_fit(
 
     # The fit has removed the linear terms, and the exchanges of light among the LOSVD's spikes.
     lit = misfit[:pixels, losvd > 0]
-    fitted = orthonormal(np.hstack([linear[:pixels], np.diff(lit)]) * used[:, None])
-    residual, weight = residual * used, (used / spectrum.error)[:, None]
-    ripples = np.empty((pixels, 0))
-    if continuum.ripples:
-        ripples = ripple_shapes(spectrum.rest, continuum.degree) * model[:, None]
-        amplitude = ripple_amplitude(ripples * weight, residual, fitted, used.sum())
-        ripples = ripples * amplitude if amplitude else ripples[:, :0]
-    fitted = absorbed_directions(fitted, ripples * weight)
-    correlation = autocorrelation(residual - fitted @ (fitted.T @ residual), used, fitted)
+    fitted = np.hstack([linear[:pixels], np.diff(lit)])
+    ripples = ripple_shapes(spectrum.rest, degree) if continuum.ripples else np.empty((pixels, 0))
+    ripples = ripples * model[:, None]
+    amplitude, correlation = _study_residual(
+        residual, used, fitted, ripples / spectrum.error[:, None]
+    )
+    ripples = ripples * amplitude if amplitude else ripples[:, :0]
     return RoughFit(losvd, coefficients, multiplier, terms, ripples, used, correlation)
+
+
+def _study_residual(
+    residual: Floats, used: Bools, fitted: Floats, ripples: Floats
+) -> tuple[float, Floats]:
+    """Return the ripples' prior amplitude, and the autocorrelation of the noise that they leave.
+
+    The (P,) residual, the (P, n) terms already fitted and the (P, m) ripples are in units of error.
+    """
+    known, residual = fitted.shape[1], residual * used
+    terms = np.hstack([fitted, ripples])
+    terms[~used] = 0
+    products, overlap = terms.T @ terms, residual @ terms
+    amplitude = 0.0
+    if ripples.size:
+        shared = posterior_root(products[:known, :known]) @ np.column_stack(
+            [products[:known, known:], overlap[:known]]
+        )
+        shared, lost = shared[:, :-1], shared[:, -1]
+        amplitude = ripple_amplitude(
+            products[known:, known:] - shared.T @ shared,
+            overlap[known:] - lost @ shared,
+            residual @ residual - lost @ lost,
+            used.sum() - known,
+        )
+    scale = np.append(np.ones(known), np.full(ripples.shape[1] if amplitude else 0, amplitude))
+    size = len(scale)
+    root = posterior_root(products[:size, :size] * np.outer(scale, scale), size - known) * scale
+    removed = terms[:, :size] @ root.T
+    return amplitude, autocorrelation(residual - removed @ (root @ overlap[:size]), used, removed)
 
 
 def _convolve(design: Floats, losvd: Floats) -> Floats:

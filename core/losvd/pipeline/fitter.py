@@ -13,7 +13,7 @@ from losvd.errors import LosvdError, describe
 from losvd.masks import MaskedRange, masked_pixels
 from losvd.model.broadening import broaden
 from losvd.model.grid import gaussian
-from losvd.model.least_squares import absorbed_directions, linear_fit, orthonormal
+from losvd.model.least_squares import linear_fit, posterior_root
 from losvd.model.likelihood import Likelihood, build_likelihood
 from losvd.model.rough import Continuum, RoughFit, rough_fit
 from losvd.model.spectrum import Spectrum
@@ -207,10 +207,8 @@ class Fitter:
         stars = rough.multiplier * np.tensordot(design, with_mean.T @ draws.losvd / len(with_mean))
         weight = rough.used / spectrum.error
         terms = np.hstack([rough.continuum_terms, rough.ripples])
-        free = orthonormal(rough.continuum_terms * weight[:, None])
-        absorbed = absorbed_directions(free, rough.ripples * weight[:, None])
-        correction = absorbed @ (absorbed.T @ ((spectrum.flux - stars) * weight))
-        # Fitting the terms to their own sum carries it across the masked pixels.
-        model = stars + terms @ linear_fit(terms, correction * spectrum.error, weight)
+        weighted = terms * weight[:, None]
+        root = posterior_root(weighted.T @ weighted, rough.ripples.shape[1])
+        model = stars + terms @ (root.T @ (root @ ((spectrum.flux - stars) * weight @ weighted)))
         polynomials = spectrum.polynomials(self.region.continuum.degree)
         return model, polynomials @ linear_fit(polynomials, model, weight)

@@ -22,7 +22,7 @@ from losvd.stan.install import find_cmdstan
 
 log = logging.getLogger(__name__)
 
-_PILOTS = 48
+_PILOTS = 32
 _ANGSTROMS_PER_DEGREE = {"multiplicative": 100.0, "additive": 140.0}
 
 
@@ -78,7 +78,7 @@ def plan_fit(
     degree = settings.degree
     if degree is None:
         wanted = (window[1] - window[0]) / _ANGSTROMS_PER_DEGREE[settings.continuum]
-        degree = int(np.clip(round(wanted), 3, 40))
+        degree = int(np.clip(round(wanted), 3, 24))
     ripples = settings.degree is None if settings.ripples is None else settings.ripples
     continuum = Continuum(degree, settings.continuum == "multiplicative", ripples)
     # An additive series cannot restore a slope that was divided out of the templates.

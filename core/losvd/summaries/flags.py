@@ -6,7 +6,6 @@ import numpy as np
 
 from losvd.arrays import Floats
 from losvd.diagnostics import TARGET_ESS, TARGET_RHAT
-from losvd.summaries.peaks import count_peaks
 
 NO_FLAGS = "ok"
 MEANINGS = {
@@ -41,15 +40,13 @@ def find_flags(
     """
     # The lower end of each edge's range, since noise alone lifts the mean under some priors.
     edges = np.percentile([losvd[:, :2].mean(axis=1), losvd[:, -2:].mean(axis=1)], 16, axis=1)
-    # Draws of an unsmoothed prior are spiky, so the peaks must survive in their mean too.
-    mean = losvd.mean(axis=0)
-    two_peaks = values["p_multi"] > 0.5 and count_peaks(mean[None], np.zeros(len(mean)))[0][0] > 1
+    two_peaks = "peak1_v" in values
     width = "std" if two_peaks else "sigma"
     tests = {
         "not_converged": not (values["ess"] >= TARGET_ESS and values["rhat"] <= TARGET_RHAT),
         "divergent": values["divergences"] > 0.01 * len(losvd),
         "poor_fit": poor_fit or values["chi2"] > _MOST_CHI2,
-        "grid_edge": edges.max() > _EDGE_SHARE_OF_PEAK * mean.max(),
+        "grid_edge": edges.max() > _EDGE_SHARE_OF_PEAK * losvd.mean(axis=0).max(),
         "unresolved": values[width] < max(0.5 * instrumental, 0.75 * step)
         or values[f"{width}_err"] > 0.3 * values[width],
         "templates_broader": values["template_excess"] > 0.1 * instrumental,

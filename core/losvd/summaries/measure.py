@@ -22,7 +22,11 @@ def measure_draws(losvd: Floats, velocity: Floats) -> tuple[dict[str, Floats], d
     peaks, split = count_peaks(losvd, velocity)
     several = peaks > 1
     summarised = dict(per_draw)
-    if several.mean() > _LEAST_P_MULTI:
+    # Draws of an unsmoothed prior are spiky, so the peaks must survive in their mean too.
+    if (
+        several.mean() > _LEAST_P_MULTI
+        and count_peaks(losvd.mean(axis=0)[None], velocity)[0][0] > 1
+    ):
         pairs = two_gaussians(losvd[several], velocity, split[several])
         summarised |= zip(PEAK_PROPERTIES, pairs.reshape(len(pairs), -1).T, strict=True)
     values = {"p_multi": float(several.mean())}
