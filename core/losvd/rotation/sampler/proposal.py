@@ -70,7 +70,7 @@ class Proposal:
     """The mixture times a bounded factor that moves it towards a `power` of the interpolant.
 
     Attributes:
-        typical: (n, D) rough draws from the flattened interpolant, to which to fit the next mixture.
+        typical: (n, D) rough draws from the flattened interpolant, for fitting the next mixture.
     """
 
     def __init__(
