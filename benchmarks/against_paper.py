@@ -41,15 +41,15 @@ def rate(sample, *arguments) -> float:
     return convergence(draws)[0].min() / seconds
 
 
-def baseline(fitter, data: BinData, lags: int, rescaled: bool) -> np.ndarray:
-    """The authors scale components to unit rms; `rescaled` brings their weights near 1."""
+def baseline(fitter, data: BinData, lags: int, tuned: bool) -> np.ndarray:
+    """With the authors' settings, or `tuned`: weights near 1, and Stan's usual tree depth."""
     spectrum, _ = fitter.region.cut(data, 5)
     step, size = 50 / SPEED_OF_LIGHT, len(fitter.velocity)
     grid = np.arange(*np.log(spectrum.rest[[0, -1]]), step)
     padded = np.exp(grid[0] + step * (np.arange(len(grid) + size - 1) - size // 2))
     templates = fitter.templates.design(padded, np.full(len(padded), spectrum.fwhm[0]), np.zeros(1))
     components = templates[:, 1:, 0]
-    components = 3 * components if rescaled else components / components.std(axis=0)
+    components = 3 * components if tuned else components / components.std(axis=0)
     inputs = {
         "P": len(grid), "V": size, "K": 5, "N": 6, "lags": lags,
         "flux": np.interp(grid, np.log(spectrum.rest), spectrum.flux),
@@ -59,7 +59,9 @@ def baseline(fitter, data: BinData, lags: int, rescaled: bool) -> np.ndarray:
         "legendre": legendre.legvander(np.linspace(-1, 1, len(grid)), 5),
     }  # fmt: skip
     lengths = {"iter_warmup": PAPER_DRAWS, "iter_sampling": PAPER_DRAWS}
-    run = BASELINE.sample(inputs, [{}] * 3, seed=1, adapt_delta=0.99, max_treedepth=18, **lengths)
+    run = BASELINE.sample(
+        inputs, [{}] * 3, seed=1, adapt_delta=0.99, max_treedepth=10 if tuned else 18, **lengths
+    )
     return run.variables["losvd"]
 
 
@@ -73,16 +75,16 @@ def main() -> None:
     instrument = losvd.Spectrograph(pixel=0.87)  # 50 km/s
     spectra = losvd.simulate_spectra(sigma=150, instrument=instrument).spectra
     BASELINE.compile()
-    print("| Prior | Paper | Rescaled | Our Stan | Native | Our Stan / paper | Native / paper |")
+    print("| Prior | Paper | Tuned | Our Stan | Native | Our Stan / paper | Native / paper |")
     for prior, lags in PRIORS.items():
         fitter, binned, _ = plan(spectra, losvd.Settings(prior=prior, **STANDARD))
         problem = fitter, BinData.of(binned, 0)
         ours(*problem, sample_natively, 20)
         ours(*problem, sample_with_stan, 20)
-        paper, rescaled = (rate(baseline, *problem, lags, scaled) for scaled in (False, True))
+        paper, tuned = (rate(baseline, *problem, lags, tuned) for tuned in (False, True))
         stan = rate(ours, *problem, sample_with_stan, STAN_DRAWS)
         native = rate(ours, *problem, sample_natively, NATIVE_DRAWS)
-        rates = f"{paper:.2f} | {rescaled:.2f} | {stan:.0f} | {native:.0f}"
+        rates = f"{paper:.2f} | {tuned:.2f} | {stan:.0f} | {native:.0f}"
         print(f"| {prior} | {rates} | {stan / paper:.0f} | {native / paper:.0f} |", flush=True)
     with tempfile.TemporaryDirectory() as cache:
         os.environ["XDG_CACHE_HOME"] = cache

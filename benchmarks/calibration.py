@@ -15,7 +15,7 @@ from astropy.table import Table, vstack
 from threadpoolctl import threadpool_limits
 
 import losvd
-from foreign_mocks import WINDOW, Mocks, foreign_populations, make_mocks
+from foreign_mocks import LIBRARIES, WINDOW, Mocks, foreign_populations, make_mocks
 from losvd_plugins.libraries.miuscat import Miuscat
 from peer_ppxf import fit_with_ppxf
 
@@ -73,6 +73,8 @@ def print_table(heading: str, rows: list[tuple[list, Table]]) -> None:
 
 
 def noise_table(populations: list, rng: np.random.Generator) -> None:
+    # These share the default library's calibration, which leaves the noise as the only fault.
+    populations = [one for one in populations if one.credit == "MILES stars"]
     rows = []
     for fault in ("none", "errors understated twofold", "correlation 0.4", "five cosmic rays"):
         correlation = 0.4 if fault.startswith("correlation") else 0
@@ -108,7 +110,7 @@ def grid_tables(populations: list, rng: np.random.Generator) -> None:
             if method != "pPXF":
                 fit = losvd.fit(mocks.spectra, window=WINDOW, prior=method)
             scores = (score_ppxf if method == "pPXF" else score_fit)(fit, mocks)
-            scores["method"] = method
+            scores["method"], scores["true library"] = method, mocks.libraries
             for name in ("shape", "snr", "sigma"):
                 scores[f"true {name}"] = [case[name] for case in cases]
             # A Gauss-Hermite series has no unique best fit to two equal peaks.
@@ -123,6 +125,7 @@ def grid_tables(populations: list, rng: np.random.Generator) -> None:
 
     print_table("Method", [([method], select(method)) for method in METHODS])
     for name, heading, values in (
+        ("library", "Stars", LIBRARIES),
         ("shape", "Shape", SHAPES),
         ("snr", "S/N", SNRS),
         ("sigma", "Sigma", SIGMAS),

@@ -12,18 +12,22 @@ from losvd.pipeline.inputs import load_library
 INSTRUMENT = losvd.Spectrograph(4800, 5600, pixel=1.25, fwhm=3.1)
 WINDOW = (4800, 5500)
 REDSHIFT = 0.01
-LIBRARIES = [("mastar", "mastar_ssp_v1.0"), ("mastar", "mastarhc_v2"), ("miles", "miles_thin")]
+LIBRARIES = {
+    "MILES stars": ("miles", "miles_thin"),
+    "MaStar stars": ("mastar", "mastarhc_v2"),
+    "MaStar populations": ("mastar", "mastar_ssp_v1.0"),
+}
 
 
 def foreign_populations(folder: Path, rng: np.random.Generator) -> list[losvd.Library]:
-    """Return 20 random mixes from each of `LIBRARIES`, as one-template libraries.
+    """Return 20 random mixes from each of `LIBRARIES`, as libraries credited with its name.
 
     `folder` is mangadap/data/spectral_templates in the unpacked sdss-mangadap wheel.
     """
     default = load_library(None, losvd.Registry())
     galaxy = _lines(default)[np.argmin(abs(default.ages - 10) + abs(default.metallicities))]
     populations = []
-    for kind, name in LIBRARIES:
+    for label, (kind, name) in LIBRARIES.items():
         library = load_library(f"{kind}:{folder / name}", losvd.Registry())
         # This leaves out hot, carbon and M stars, and the youngest populations.
         flux = library.flux[[np.corrcoef(row, galaxy)[0, 1] > 0.9 for row in _lines(library)]]
@@ -31,7 +35,7 @@ def foreign_populations(folder: Path, rng: np.random.Generator) -> list[losvd.Li
         for _ in range(20):
             mix = rng.dirichlet(np.full(len(flux), 8 / len(flux))) @ flux
             one = {"ages": np.array([10.0]), "metallicities": np.zeros(1)}
-            populations.append(replace(library, flux=mix[None], **one))
+            populations.append(replace(library, flux=mix[None], credit=label, **one))
     return populations
 
 
@@ -45,6 +49,7 @@ def _lines(library: losvd.Library) -> np.ndarray:
 class Mocks:
     spectra: losvd.Spectra
     simulations: list[losvd.Simulation]
+    libraries: np.ndarray  # the name of each one's source
 
     def truth(self) -> dict[str, np.ndarray]:
         rows = [true_values(one.velocity, one.losvd[0]) for one in self.simulations]
@@ -56,20 +61,22 @@ class Mocks:
 
 def make_mocks(cases: list[dict], populations: list, rng: np.random.Generator) -> Mocks:
     """Simulate one spectrum for each dictionary of `simulate_spectra` arguments."""
+    chosen = [populations[index] for index in rng.integers(len(populations), size=len(cases))]
     simulations = [
         losvd.simulate_spectra(
             **case,
             v=rng.uniform(-60, 60),
-            templates=populations[rng.integers(len(populations))],
+            templates=population,
             instrument=INSTRUMENT,
             redshift=REDSHIFT,
             seed=rng.integers(2**31),
         )
-        for case in cases
+        for case, population in zip(cases, chosen, strict=True)
     ]
     flux = np.vstack([one.spectra.flux for one in simulations])
     error = np.vstack([one.spectra.error for one in simulations])
-    return Mocks(replace(simulations[0].spectra, flux=flux, error=error), simulations)
+    spectra = replace(simulations[0].spectra, flux=flux, error=error)
+    return Mocks(spectra, simulations, np.array([one.credit for one in chosen]))
 
 
 def true_values(velocity: np.ndarray, density: np.ndarray) -> list[float]:

@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from losvd import Footprint, Registry, Spectra, Wavelengths
 from losvd.registry import LIBRARY, READER
 from losvd.stacking import bin_spectra
+from losvd.testing import check_reader
 
 AXIS = {"CRVAL1": 4800.0, "CDELT1": 1.25, "CRPIX1": 1.0}
 CUBE = {
@@ -48,7 +49,7 @@ def read(path, expected, **options):
     registry = Registry(options={expected: options} if options else None)
     reader = registry.choose(READER, lambda candidate: candidate.recognises(path))
     assert (reader.name, registry.problems) == (expected, [])
-    return reader.read(path)
+    return check_reader(reader, path)
 
 
 def binned(spectra, binning=None, snr=50, floor=1, pixels=slice(None), **options):

@@ -4,6 +4,7 @@ from input_files import write
 
 from losvd import LosvdError, Registry
 from losvd.registry import LIBRARY
+from losvd.testing import check_library
 from losvd_plugins.libraries import collection
 
 MILES = {"CRVAL1": 3540.5, "CDELT1": 0.9, "CRPIX1": 1}
@@ -13,7 +14,7 @@ def load(path, expected, **options):
     registry = Registry(options={expected: options} if options else None)
     source = registry.choose(LIBRARY, lambda candidate: candidate.recognises(path))
     assert (source.name, registry.problems) == (expected, [])
-    return source.load(path)
+    return check_library(source, path)
 
 
 def fwhm_at(library, wavelengths):
