@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import losvd
 from losvd.arrays import SPEED_OF_LIGHT
 from losvd.diagnostics import convergence
-from losvd.pipeline.fitter import BinData
+from losvd.pipeline.region import BinData
 from losvd.pipeline.run import plan
 from losvd.sampling.native import sample_natively
 from losvd.sampling.stan import sample_with_stan

@@ -6,8 +6,8 @@ import numpy as np
 
 import losvd
 from losvd.diagnostics import convergence
-from losvd.pipeline.fitter import BinData
 from losvd.pipeline.inputs import load_library
+from losvd.pipeline.region import BinData
 from losvd.pipeline.run import plan
 
 WINDOW = (4800, 5500)

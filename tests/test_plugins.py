@@ -4,6 +4,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import losvd
@@ -138,8 +139,8 @@ def test_a_prior_that_draws_nonsense_is_named(cli, tmp_path):
     assert "missing.py" in cli("plugins", "--plugin", "missing.py", fails=True)
 
 
-def built_in(kind, *left_out):
-    return pytest.mark.parametrize("name", [n for n in BUILT_IN.entries(kind) if n not in left_out])
+def built_in(kind):
+    return pytest.mark.parametrize("name", list(BUILT_IN.entries(kind)))
 
 
 @pytest.mark.parametrize(
@@ -170,9 +171,11 @@ def test_writer_contract(name):
     testing.check_writer(BUILT_IN.create(registry.WRITER, name))
 
 
-@built_in(registry.BINNING, "map", "apertures")
-def test_binning_contract(name):
-    testing.check_binning(BUILT_IN.create(registry.BINNING, name))
+@built_in(registry.BINNING)
+def test_binning_contract(name, tmp_path):
+    np.save(tmp_path / "map.npy", np.arange(400).reshape(20, 20) // 100)
+    options = {"map": {"file": str(tmp_path / "map.npy")}, "apertures": {"radii": "3,8"}}
+    testing.check_binning(BUILT_IN.create(registry.BINNING, name, **options.get(name, {})))
 
 
 def test_the_contracts_catch_a_broken_component():

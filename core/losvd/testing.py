@@ -13,8 +13,9 @@ import numpy as np
 
 from losvd import components
 from losvd.library import Basis, Library
-from losvd.pipeline.fitter import BinData, Fitter
+from losvd.pipeline.fitter import Fitter
 from losvd.pipeline.inputs import load_library
+from losvd.pipeline.region import BinData
 from losvd.pipeline.run import fit, plan
 from losvd.registry import Registry
 from losvd.results import Fit
@@ -22,7 +23,7 @@ from losvd.rotation.field import VelocityField
 from losvd.rotation.pipeline import rotcurve
 from losvd.settings import Settings
 from losvd.simulation.galaxies import simulate_cube, simulate_spectra
-from losvd.spectra import Spaxels, Spectra
+from losvd.spectra import Footprint, Spaxels, Spectra
 
 
 def check_component(component: components.Component) -> None:
@@ -79,8 +80,10 @@ def check_binning(binning: components.Binning, spaxels: Spaxels | None = None) -
     """Check a binning, by default on a round galaxy of 20 x 20 one-arcsec spaxels."""
     check_component(binning)
     if spaxels is None:
-        y, x = np.indices((20, 20)).reshape(2, -1) - 9.5
-        spaxels = Spaxels(np.arange(400), x, y, 30 * np.exp(-np.hypot(x, y) / 6), np.ones(400))
+        y, x = np.indices((20, 20)) - 9.5
+        index, signal = np.arange(400), 30 * np.exp(-np.hypot(x, y).ravel() / 6)
+        footprint = Footprint(index.reshape(20, 20), x, y)
+        spaxels = Spaxels(index, x.ravel(), y.ravel(), signal, np.ones(400), footprint)
     labels = binning.assign(spaxels, 40)
     assert np.shape(labels) == (len(spaxels),), "assign() must give one label for each spaxel"
     assert np.issubdtype(labels.dtype, np.integer), "labels must be integers"
@@ -181,5 +184,5 @@ def _check_file_reading(reader: components.Reader | components.FieldReader, path
 
 def _example_fit() -> Fit:
     spectra = dataclasses.replace(simulate_cube(4, snr=150).spectra, psf_fwhm=1.0)
-    quick = {"iterations": 30, "max_extension": 1, "jobs": 1, "save_draws": True}
+    quick: dict[str, Any] = {"iterations": 30, "max_extension": 1, "jobs": 1, "save_draws": True}
     return fit(spectra, binning="none", bins="0-2,4-15", **quick)

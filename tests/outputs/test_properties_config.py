@@ -7,6 +7,8 @@ from astropy.io import fits
 import losvd
 from losvd.config import read_runs
 from losvd.registry import PRIOR
+from losvd.testing import check_config_format
+from losvd_plugins.configs import losvd_config_formats
 
 RUN = {
     "filename": "two.fits",
@@ -51,6 +53,11 @@ def configure(tmp_path):
         return folder / "runs.properties"
 
     return write
+
+
+def test_the_contract(configure):
+    (properties,) = losvd_config_formats()
+    check_config_format(properties(), configure({"one": {}}))
 
 
 @pytest.mark.slow

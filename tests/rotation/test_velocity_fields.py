@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from mock_disks import MockDisk
 
 import losvd
+from losvd.registry import FIELD_READER
 from losvd.rotation.bins import distinct_bins
 from losvd.rotation.prepare import prepare
 from losvd.rotation.priors import Photometry
 from losvd.rotation.sources import read_field
+from losvd.testing import check_field_reader
 
 FIELD = MockDisk().observe(30)
 ROWS = np.column_stack([FIELD.x, FIELD.y, FIELD.v, FIELD.error])
@@ -27,7 +29,10 @@ WCS = {
 
 def read(path, **options):
     nested = {name.replace("_", "-"): values for name, values in options.items()}
-    return read_field(path, losvd.Registry(options=nested))
+    registry = losvd.Registry(options=nested)
+    field = read_field(path, registry)
+    check_field_reader(registry.choose(FIELD_READER, lambda reader: reader.recognises(path)), path)
+    return field
 
 
 def write_map(path, data, cards=WCS, **extensions):

@@ -59,6 +59,11 @@ def read_footprint(header: fits.Header, centre: tuple[float, float] | None = Non
     for key in ("CUNIT1", "CUNIT2"):
         if key in cards:
             cards[key] = str(cards[key]).lower()
+    for key in ("CTYPE1", "CTYPE2"):
+        # Some pipelines miscount the dashes, as in "DEC---TAN".
+        axis, dash, projection = str(cards.get(key, "")).partition("-")
+        if dash:
+            cards[key] = f"{axis:-<4}-{projection.lstrip('-')}"
     has_scale = any(key.startswith(("CD", "PC")) for key in cards)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)

@@ -14,7 +14,8 @@ from losvd import storage
 from losvd.errors import LosvdError
 from losvd.pipeline.assemble import assemble
 from losvd.pipeline.checkpoint import Checkpoint, open_checkpoint
-from losvd.pipeline.fitter import BinData, Fitter
+from losvd.pipeline.fitter import Fitter
+from losvd.pipeline.region import BinData
 from losvd.pipeline.workers import fit_bins
 from losvd.results import Fit
 from losvd.spectra import BinnedSpectra

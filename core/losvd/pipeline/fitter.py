@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -10,41 +10,21 @@ from threadpoolctl import ThreadpoolController
 from losvd.arrays import Floats
 from losvd.components import Prior
 from losvd.errors import LosvdError, describe
-from losvd.masks import MaskedRange, masked_pixels
+from losvd.model.best_fit import best_fit
 from losvd.model.broadening import broaden
 from losvd.model.grid import gaussian
-from losvd.model.least_squares import linear_fit, posterior_root
 from losvd.model.likelihood import Likelihood, build_likelihood
-from losvd.model.rough import Continuum, RoughFit, rough_fit
+from losvd.model.rough import RoughFit, rough_fit
 from losvd.model.spectrum import Spectrum
 from losvd.model.templates import Templates
+from losvd.pipeline.region import BinData, Region
 from losvd.results import PixelStatus
 from losvd.sampling.draws import Draws, Posterior
 from losvd.sampling.native import sample_natively
 from losvd.sampling.stan import sample_with_stan
 from losvd.settings import Settings
-from losvd.spectra import BinnedSpectra
 from losvd.summaries.flags import NO_FLAGS, find_flags, is_poor_fit
 from losvd.summaries.measure import measure_draws, summarise_losvd
-from losvd.wavelengths import Wavelengths
-
-_SPARE_PIXELS = 30
-
-
-class BinData(NamedTuple):
-    """One row of `BinnedSpectra`."""
-
-    number: int
-    wavelengths: Wavelengths
-    flux: Floats
-    error: Floats
-    fwhm: Floats
-    redshift: float
-
-    @classmethod
-    def of(cls, data: BinnedSpectra, number: int) -> "BinData":
-        rows = data.flux[number], data.error[number], data.fwhm[number]
-        return cls(number, data.wavelengths, *rows, float(data.redshift[number]))
 
 
 @dataclass(frozen=True)
@@ -59,37 +39,6 @@ class BinResult:
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
-
-
-@dataclass(frozen=True)
-class Region:
-    """The part of each spectrum that is fitted.
-
-    Attributes:
-        window: rest-frame air angstroms.
-        mask: ranges to leave out.
-        continuum: its form.
-    """
-
-    window: tuple[float, float]
-    mask: list[MaskedRange]
-    continuum: Continuum
-
-    def cut(self, data: BinData, components: int) -> tuple[Spectrum, slice]:
-        """Return the spectrum inside the window, and which of the bin's pixels those are."""
-        rest = data.wavelengths.at_rest(data.redshift)
-        inside = slice(
-            np.searchsorted(rest, self.window[0]), np.searchsorted(rest, self.window[1], "right")
-        )
-        spectrum = Spectrum.normalised(
-            rest[inside],
-            data.flux[inside],
-            data.error[inside],
-            data.fwhm[inside] / (1 + data.redshift),
-            masked_pixels(self.mask, data.wavelengths, data.redshift)[inside],
-            needed=self.continuum.degree + components + _SPARE_PIXELS,
-        )
-        return spectrum, inside
 
 
 @dataclass(frozen=True)
@@ -131,25 +80,19 @@ class Fitter:
     def _fit(self, data: BinData) -> BinResult:
         spectrum, inside = self.region.cut(data, len(self.templates.basis.components))
         design, rough, likelihood = self._linearise(spectrum)
-        posterior = self._sample(
-            likelihood, np.random.default_rng([self.settings.seed, data.number])
-        )
-        chain_shape = posterior.draws.noise_scale.shape
+        rng = np.random.default_rng([self.settings.seed, data.number])
+        posterior = self._sample(likelihood, rng)
         pooled = Draws(*(values.reshape(-1, *values.shape[2:]) for values in posterior.draws))
-        model, continuum = self._best_fit(spectrum, design, rough, pooled)
+        model, continuum = best_fit(spectrum, design, rough, pooled.losvd, pooled.coefficients)
 
         # Templates broader than the data take up part of the LOSVD's width. Give it back.
-        step = self.velocity[1] - self.velocity[0]
+        size, step = len(self.velocity), self.velocity[1] - self.velocity[0]
         excess = self.templates.excess_width(spectrum.rest, spectrum.fwhm)
-        losvd = pooled.losvd @ broaden(
-            np.eye(len(self.velocity)), np.full(len(self.velocity), excess / step)
-        )
+        losvd = pooled.losvd @ broaden(np.eye(size), np.full(size, excess / step))
 
         used = rough.used
-        residual, lines = (
-            (spectrum.flux - model) / spectrum.error,
-            (model - continuum) / spectrum.error,
-        )
+        residual = (spectrum.flux - model) / spectrum.error
+        lines = (model - continuum) / spectrum.error
         outliers = spectrum.usable & ~used
         per_draw, values = measure_draws(losvd, self.velocity)
         values |= {
@@ -180,6 +123,7 @@ class Fitter:
             "pixel_status": on_all_pixels(status, PixelStatus.OUTSIDE),
         }
         saved = pooled._asdict() | per_draw | {"losvd": losvd} if self.settings.save_draws else {}
+        chain_shape = posterior.draws.noise_scale.shape
         draws = {
             name: series.reshape(*chain_shape, *series.shape[1:]).astype(np.float32)
             for name, series in saved.items()
@@ -198,17 +142,3 @@ class Fitter:
                 f"prior {self.prior.name} gave LOSVDs that are negative, NaN or do not sum to 1"
             )
         return posterior
-
-    def _best_fit(
-        self, spectrum: Spectrum, design: Floats, rough: RoughFit, draws: Draws
-    ) -> tuple[Floats, Floats]:
-        """Return the (P,) posterior mean of the model, and the smooth curve through it."""
-        with_mean = np.insert(draws.coefficients, 0, 1, axis=1)
-        stars = rough.multiplier * np.tensordot(design, with_mean.T @ draws.losvd / len(with_mean))
-        weight = rough.used / spectrum.error
-        terms = np.hstack([rough.continuum_terms, rough.ripples])
-        weighted = terms * weight[:, None]
-        root = posterior_root(weighted.T @ weighted, rough.ripples.shape[1])
-        model = stars + terms @ (root.T @ (root @ ((spectrum.flux - stars) * weight @ weighted)))
-        polynomials = spectrum.polynomials(self.region.continuum.degree)
-        return model, polynomials @ linear_fit(polynomials, model, weight)

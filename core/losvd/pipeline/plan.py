@@ -14,7 +14,8 @@ from losvd.masks import MaskedRange, default_mask
 from losvd.model.grid import Pilot, choose_grid, pilot_fit, systemic_velocity
 from losvd.model.rough import Continuum
 from losvd.model.templates import Templates, prepare_templates
-from losvd.pipeline.fitter import BinData, Fitter, Region
+from losvd.pipeline.fitter import Fitter
+from losvd.pipeline.region import BinData, Region
 from losvd.registry import LIBRARY, PRIOR, REDUCER, Registry
 from losvd.settings import Settings
 from losvd.spectra import BinnedSpectra

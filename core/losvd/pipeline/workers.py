@@ -8,7 +8,8 @@ from itertools import islice
 import cloudpickle
 
 from losvd.errors import LosvdError, describe
-from losvd.pipeline.fitter import BinData, BinResult, Fitter
+from losvd.pipeline.fitter import BinResult, Fitter
+from losvd.pipeline.region import BinData
 
 _MOST_QUEUED = 512
 # Below this many native fits, starting workers takes longer than they save.

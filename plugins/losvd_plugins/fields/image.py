@@ -92,11 +92,6 @@ class VelocityMap(FieldReader):
             lengths = header["NAXIS1"], header["NAXIS2"]
             x, y = np.meshgrid(*((np.arange(n) - (n - 1) / 2) * self.pixel_size for n in lengths))
             return x, y
-        for key in ("CTYPE1", "CTYPE2"):
-            # Some pipelines miscount the dashes, as in "DEC---TAN".
-            axis, dash, projection = str(header.get(key, "")).partition("-")
-            if dash:
-                header[key] = f"{axis:-<4}-{projection.lstrip('-')}"
         try:
             footprint = read_footprint(header)
         except LosvdError as error:
