@@ -17,7 +17,7 @@ def check_output(path: Path, result: Fit | RotationCurve) -> None:
     """Refuse a `path` that is unwritable, a results file, or the file that `result` came from."""
     storage.check_writable(path)
     storage.check_not_results(path)
-    source = result.provenance["input"] if isinstance(result, Fit) else result.info["name"]
+    source = (result.provenance if isinstance(result, Fit) else result.info)["input"]
     # Only the names are compared, since the run may have been started in another folder.
     if path.exists() and Path(source).name in (path.name, path.resolve().name):
         raise LosvdError(f"{path} is the input, which would be lost; choose another name with -o")

@@ -12,10 +12,11 @@ import numpy as np
 from astropy.table import Table
 
 from losvd.arrays import Bools, Floats, Ints
+from losvd.errors import unknown_name
 from losvd.masks import MaskedRange
 from losvd.settings import Settings
 from losvd.spectra import BinnedSpectra, Footprint
-from losvd.summaries.flags import MEANINGS
+from losvd.summaries.flags import MEANINGS, NO_FLAGS
 
 
 class PixelStatus(IntEnum):
@@ -130,6 +131,8 @@ class Fit:
 
     def flagged(self, flag: str) -> Bools:
         """Return (B,), true for the bins that carry the named flag."""
+        if flag not in (NO_FLAGS, *MEANINGS):
+            raise unknown_name("flag", flag, MEANINGS)
         return np.array([flag in flags.split(",") for flags in self.table["flags"]])
 
     def summary(self) -> str:

@@ -147,17 +147,26 @@ def test_bayes_losvd_lines_up_spectra_without_positions(tmp_path):
         assert file["in/ndim"][()] == 1 and file["in/xbin"][:].tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("writer", ["ecsv", "fits", "arviz", "bayes-losvd", None])
-def test_neither_the_results_nor_the_input_is_overwritten(cli, writer):
+@pytest.mark.parametrize(
+    "command",
+    [["report"], ["check"]]
+    + [["export", "--writer", name] for name in ("ecsv", "fits", "arviz", "bayes-losvd")],
+    ids=" ".join,
+)
+def test_neither_the_results_nor_the_input_is_overwritten(cli, command):
     described(one_spectrum(), input="elsewhere/input.dat").save("fit.h5")
     Path("input.dat").write_text("the only copy")
     before = Path("fit.h5").read_bytes()
-    command = ["export", "--writer", writer] if writer else ["report"]
     for target in ("fit.h5", "input.dat"):
         assert "would be lost" in cli(*command, "fit.h5", "-o", target, fails=True)
     assert (
         Path("input.dat").read_text() == "the only copy" and Path("fit.h5").read_bytes() == before
     )
+
+
+def test_a_mistyped_flag_is_refused_rather_than_found_nowhere():
+    with pytest.raises(losvd.LosvdError, match="did you mean 'poor_fit'"):
+        one_spectrum().flagged("poorfit")
 
 
 def test_fits_replaces_only_its_own_exports(cli):

@@ -43,6 +43,15 @@ def test_the_command_writes_results_a_figure_and_exports(cli, table, curve):
         assert found == pytest.approx(curve.estimate(name))
 
 
+def test_an_export_does_not_replace_the_table_that_was_fitted(cli, table):
+    Path(table).write_text(before := "# object = NGC1\n" + Path(table).read_text())
+    assert "NGC1" in cli("rotcurve", table, "--model", "poly")
+    assert "is the input" in cli(
+        "export", "disk-curve.h5", "--writer=ecsv", "-o", table, fails=True
+    )
+    assert Path(table).read_text() == before
+
+
 def test_results_survive_the_file(curve, tmp_path):
     curve.save(tmp_path / "curve.h5")
     loaded = losvd.load(tmp_path / "curve.h5")

@@ -17,12 +17,14 @@ from losvd.cli.options import FILE
 @click.option("-o", "--output", type=FILE, help="Also write the table, as ECSV.")
 def check(results: Path, output: Path | None, **options: Any) -> None:
     """Refit bins in other ways, and report how far their numbers move."""
-    from losvd import checking, storage
+    from losvd import checking
+    from losvd.outputs import check_output
+    from losvd.results import Fit
 
+    fit = Fit.load(results)
     if output is not None:
-        storage.check_writable(output)
-        storage.check_not_results(output)
-    table = checking.check(results, **options)
+        check_output(output, fit)
+    table = checking.check(fit, **options)
     for name in checking.QUANTITIES:
         table[name].format = "+.1f"
     if output is not None:

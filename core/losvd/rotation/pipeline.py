@@ -90,6 +90,7 @@ def rotcurve(
     # The matrices are small: further threads would mostly wait for each other.
     with threadpool_limits(1):
         curve = _fit(field, disk_model, photometry, near_side, radii, sampler, seed)
+    curve.info["input"] = str(source) if isinstance(source, str | Path) else "(arrays)"
     if output is not None:
         curve.save(output)
     return curve

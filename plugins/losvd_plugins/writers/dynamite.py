@@ -11,7 +11,6 @@ from msgspec import Meta
 
 from losvd import Fit, LosvdError, Writer
 from losvd.arrays import FWHM_PER_SIGMA, Floats, Ints
-from losvd.errors import unknown_name
 from losvd.outputs import check_output
 from losvd.summaries.flags import MEANINGS, NO_FLAGS
 
@@ -103,8 +102,6 @@ class Dynamite(Writer):
     def _kept_bins(self, fit: Fit) -> Ints:
         kept = fit.fitted
         for flag in set(self.drop_flags.replace(",", " ").split()) - {"none"}:
-            if flag not in MEANINGS:
-                raise unknown_name("flag", flag, MEANINGS)
             kept = kept & ~fit.flagged(flag)
         if not kept.any():
             raise LosvdError(
