@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 from losvd.arrays import SPEED_OF_LIGHT, Floats
 from losvd.library import Library
 from losvd.masks import default_mask, masked_pixels
+from losvd.noise import robust_deviation
 from losvd.wavelengths import Wavelengths
 
 LOWEST, HIGHEST = -0.005, 0.5
@@ -132,7 +133,7 @@ def _lines(log_wavelength: Floats, flux: Floats, error: Floats) -> tuple[Floats,
     if not good.any():
         return np.zeros(flux.size), np.zeros(flux.size)
     deviation = np.where(good, lines / noise, 0)
-    scatter = 1.4826 * np.median(np.abs(deviation[good]))
+    scatter = robust_deviation(deviation[good])
     # Emission, cosmic rays and over-subtracted sky would outweigh all the absorption lines.
     spikes = (deviation > 3.5 * scatter) | ((deviation < -3.5 * scatter) & (lines < -0.9))
     good &= ~ndimage.binary_dilation(spikes, iterations=3)

@@ -9,6 +9,7 @@ from losvd.arrays import Floats, Ints
 from losvd.spectra import Spectra
 
 _BLOCK_VALUES = 2**21
+_SIGMA_PER_MEDIAN = 1.4826  # for the absolute values of normal noise
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ def row_medians(values: Floats) -> Floats:
     return (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
 
 
+def robust_deviation(values: Floats, axis: int | None = None) -> Floats:
+    """Return the standard deviation about zero that the median absolute value implies."""
+    return _SIGMA_PER_MEDIAN * np.median(np.abs(values), axis=axis)
+
+
 def estimate_noise(flux: Floats) -> Floats:
     """Return the (N,) noise per pixel of (N, P) spectra, or NaN where there is no scatter.
 
@@ -42,7 +48,7 @@ def estimate_noise(flux: Floats) -> Floats:
     if flux.shape[1] < 5:
         return np.full(len(flux), np.nan)
     curvature = np.abs(2 * flux[:, 2:-2] - flux[:, :-4] - flux[:, 4:])
-    noise = 1.482602 / np.sqrt(6) * row_medians(curvature)
+    noise = _SIGMA_PER_MEDIAN / np.sqrt(6) * row_medians(curvature)
     return np.where(noise > 0, noise, np.nan)
 
 

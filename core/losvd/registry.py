@@ -20,6 +20,7 @@ from losvd import components, hookspecs
 from losvd.errors import LosvdError, describe, unknown_name
 
 C = TypeVar("C", bound=components.Component)
+R = TypeVar("R", components.Reader, components.FieldReader)
 Options = Mapping[str, Mapping[str, Any]]
 """Component options: {component name: {option: value}}."""
 
@@ -153,6 +154,17 @@ class Registry:
                 package = entries[name].package
                 self.problems.append(f"plugin {package}: {kind.label} {name}: {describe(error)}")
         return None
+
+    def reader_for(self, kind: Kind[R], path: Path, name: str | None) -> R:
+        """Return the named reader of this kind or, without a name, the one that knows the file."""
+        if not path.is_file():
+            raise LosvdError(f"{path} is not a file; check the path")
+        if name is not None:
+            return self.create(kind, name)
+        if found := self.choose(kind, lambda candidate: candidate.recognises(path)):
+            return found
+        remedy = f"name one with --reader: {', '.join(self.entries(kind))}"
+        raise LosvdError("; ".join([f"no reader recognises {path}", remedy, *self.problems]))
 
     def call(
         self, kind: Kind[C], method: Callable[..., Any], returns: type, *arguments: Any

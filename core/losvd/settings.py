@@ -46,7 +46,7 @@ class Settings:
     chains: Annotated[int, Meta(ge=2, le=limits.MAX_CHAINS)] = 4
     iterations: Annotated[int, Meta(ge=20, le=limits.MAX_ITERATIONS)] | None = None
     max_extension: Annotated[int, Meta(ge=1)] = 60
-    adapt_delta: Annotated[float, Meta(gt=0, lt=1)] = 0.8
+    adapt_delta: Annotated[float, Meta(ge=0.1, lt=1)] = 0.8
     max_treedepth: Annotated[int, Meta(ge=1, le=20)] = 10
     save_draws: bool = False
 

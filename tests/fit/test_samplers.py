@@ -12,6 +12,7 @@ from scipy import special
 
 import losvd
 from fit_helpers import disagreement, planned
+from losvd.registry import PRIOR
 from losvd.sampling.native import sample_natively
 from losvd.sampling.stan import sample_with_stan
 
@@ -207,35 +208,21 @@ def test_the_noise_scale_has_its_known_posterior():
 
 
 @pytest.mark.stan
+def test_a_stan_failure_gives_its_reason():
+    model = losvd.Registry().create(PRIOR, "rw").stan_model(np.arange(5.0))
+    with pytest.raises(losvd.LosvdError, match=r"variable does not exist.*name=V"):
+        model.sample({}, [{}], seed=1)
+
+
+@pytest.mark.stan
 def test_stan_runs_from_the_command_line_and_reports_its_troubles(cli):
     cli("simulate")
-    options = (
-        "--prior",
-        "rw",
-        "--sampler",
-        "stan",
-        "--velscale",
-        80,
-        "--components",
-        2,
-        "--max-extension",
-        1,
-    )
-    output = cli(
-        "run",
-        "simulated.fits",
-        *options,
-        "--max-treedepth",
-        2,
-        "--iterations",
-        100,
-        "--chains",
-        3,
-        "--save-draws",
-    )
+    run = "run simulated.fits --prior rw --sampler stan --velscale 80 --components 2"
+    run += " --iterations 100 --max-extension 1"
+    output = cli(*run.split(), "--max-treedepth", 2, "--chains", 3, "--save-draws")
     fit = losvd.load("simulated.h5")
     assert "not_converged" in output
     assert fit.table["max_treedepth_hits"][0] > 100
     assert fit.draws[0]["losvd"].shape[:2] == (3, 100)
-    cli("run", "simulated.fits", *options, "--adapt-delta", 0.05, "--iterations", 100)
+    cli(*run.split(), "--adapt-delta", 0.1)
     assert losvd.load("simulated.h5").flagged("divergent")[0]

@@ -14,18 +14,9 @@ def test_the_contract():
 
 def test_the_command_recovers_the_kinematics_on_two_workers(tmp_path):
     losvd.simulate_spectra(v=60, sigma=140, snr=100, count=2).save(tmp_path / "galaxy.fits")
-    options = [
-        "--prior",
-        "entropy",
-        "-O",
-        "entropy.stiffness=80",
-        "--jobs",
-        "2",
-        "--velscale",
-        "70",
-    ]
-    command = [sys.executable, "-m", "losvd", "run", "galaxy.fits", "--components", "3", *options]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    command = "losvd run galaxy.fits --prior entropy -O entropy.stiffness=80"
+    command += " --jobs 2 --velscale 70 --components 3"
+    subprocess.run([sys.executable, "-m", *command.split()], cwd=tmp_path, check=True)
     fit = losvd.load(tmp_path / "galaxy.h5")
     assert fit.settings.sampler == "stan"
     assert fit.table["v"].value == pytest.approx([60, 60], abs=10)

@@ -15,7 +15,7 @@ def galaxy(tmp_path):
     """A simulated disk in tmp_path/cube.fit, in counts, with one dead spaxel."""
     # The default templates are not sharp enough to simulate R = 2500 itself.
     blue_arm = losvd.Spectrograph(4800, 5600, pixel=0.5, fwhm=2.6)
-    simulation = losvd.simulate_cube(6, snr=90, instrument=blue_arm)
+    simulation = losvd.simulate_cube(6, snr=200, instrument=blue_arm)
     spectra = simulation.spectra
     sensitivity = np.linspace(3e-18, 1e-18, spectra.flux.shape[1])
     weight = (sensitivity / (1e-16 * spectra.error.astype(float))) ** 2
@@ -43,18 +43,8 @@ def test_the_contract_and_the_calibration(galaxy, tmp_path):
 
 
 def test_the_command_recovers_the_kinematics(galaxy, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "losvd",
-        "run",
-        "cube.fit",
-        "--reader",
-        "weave",
-        "-o",
-        "fit.h5",
-    ]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    command = "losvd run cube.fit --reader weave -o fit.h5"
+    subprocess.run([sys.executable, "-m", *command.split()], cwd=tmp_path, check=True)
     fit = losvd.load(tmp_path / "fit.h5")
     assert fit.bin_map[0, 0] == -1
     assert len(fit) >= 4

@@ -1,5 +1,6 @@
 """Building blocks for readers of FITS files, the built-in ones and anyone else's."""
 
+from losvd.fitsio.axes import linear_axis as linear_axis
 from losvd.fitsio.axes import read_wavelengths as read_wavelengths
 from losvd.fitsio.axes import stated_medium as stated_medium
 from losvd.fitsio.cubes import ErrorKind as ErrorKind

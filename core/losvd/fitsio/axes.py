@@ -1,6 +1,7 @@
-"""Reads a wavelength axis from a header."""
+"""Reads a wavelength axis from a header, and describes a linear axis for one."""
 
 import re
+from typing import Any
 
 import numpy as np
 from astropy.io import fits
@@ -66,6 +67,12 @@ def stated_medium(header: fits.Header, axis_type: str = "") -> Medium | None:
         return "air" if label.startswith("air") else "vacuum"
     by_type: dict[str, Medium] = {"AWAV": "air", "WAVE": "vacuum"}
     return by_type.get(axis_type.upper().removesuffix("-LOG"))
+
+
+def linear_axis(axis: int, kind: str, unit: str, first: float, step: float) -> dict[str, Any]:
+    """Return the header cards of axis number `axis`, whose first pixel is at `first`."""
+    cards = {"CTYPE": kind, "CUNIT": unit, "CRPIX": 1.0, "CRVAL": first, "CDELT": step}
+    return {f"{key}{axis}": value for key, value in cards.items()}
 
 
 def _step(header: fits.Header, axis: int) -> float | None:

@@ -4,17 +4,13 @@ import numpy as np
 from scipy import linalg, sparse
 
 from losvd.arrays import Bools, Floats
+from losvd.noise import robust_deviation
 
 _OUTLIER_SIGMAS = 4.5
 _WING_SIGMAS = 1.5
 # Running means of these lengths find cosmic rays, sky residuals and gas lines in turn.
 _OUTLIER_WIDTHS = (1, 3, 7)
 _LONGEST_LAG = 3
-
-
-def robust_deviation(values: Floats) -> float:
-    """The standard deviation that the median absolute value implies for normal noise."""
-    return float(1.4826 * np.median(np.abs(values)))
 
 
 def find_outliers(residual: Floats, usable: Bools) -> Bools:

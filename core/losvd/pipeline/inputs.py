@@ -22,16 +22,7 @@ _NARROWEST_DEFAULT = 200.0  # angstroms
 
 def read_spectra(path: Path, name: str | None, registry: Registry) -> tuple[Spectra, str]:
     """Read a file with the named reader, or the one that recognises it; return its name too."""
-    if not path.is_file():
-        raise LosvdError(f"{path} is not a file; check the path")
-    if name is not None:
-        reader = registry.create(READER, name)
-    elif found := registry.choose(READER, lambda candidate: candidate.recognises(path)):
-        reader = found
-    else:
-        names = ", ".join(registry.entries(READER))
-        reasons = "".join(f"; {problem}" for problem in registry.problems)
-        raise LosvdError(f"no reader recognises {path}; name one with --reader: {names}{reasons}")
+    reader = registry.reader_for(READER, path, name)
     spectra = registry.call(READER, reader.read, Spectra, path)
     return replace(spectra, name=spectra.name or stem(path)), reader.name
 

@@ -33,16 +33,9 @@ def read_field(
     if isinstance(source, Fit):
         return field_of_fit(source, keep_flags)
     path = Path(source)
-    if not path.is_file():
-        raise LosvdError(f"{path} is not a file; check the path")
     if path.suffix == ".h5" or storage.results_kind(path):
         return field_of_fit(Fit.load(path), keep_flags)
-    if reader is None:
-        chosen = registry.choose(FIELD_READER, lambda candidate: candidate.recognises(path))
-    else:
-        chosen = registry.create(FIELD_READER, reader)
-    if chosen is None:
-        raise LosvdError(f"no reader recognises {path}; name one with --reader")
+    chosen = registry.reader_for(FIELD_READER, path, reader)
     field = registry.call(FIELD_READER, chosen.read, VelocityField, path)
     return replace(field, name=field.name or path.name)
 

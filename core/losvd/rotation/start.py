@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from losvd.arrays import Floats
+from losvd.noise import robust_deviation
 from losvd.rotation.disk import Geometry
 from losvd.rotation.priors import Photometry
 
@@ -26,11 +27,6 @@ class FirstDisk:
     v_sys: float
     speed: float
     residual: Floats
-
-
-def robust_deviation(values: Floats, axis: int | None = None) -> Floats:
-    """Return the standard deviation about zero that the median absolute value implies."""
-    return 1.4826 * np.median(np.abs(values), axis=axis)
 
 
 def first_disk(position: Floats, v: Floats, error: Floats, photometry: Photometry) -> FirstDisk:

@@ -10,6 +10,7 @@ from astropy.table import Table
 
 from losvd.arrays import Floats
 from losvd.errors import LosvdError
+from losvd.fitsio import linear_axis
 from losvd.spectra import Spectra
 
 
@@ -47,13 +48,15 @@ class Simulation:
         header = fits.Header() if footprint is None else fits.Header.fromstring(footprint.wcs)
         header.remove("WCSAXES", ignore_missing=True)
         axis = 1 if footprint is None else 3
-        header.update(_linear_axis(axis, spectra.wavelengths.values, "AWAV", "Angstrom"))
+        first, second = spectra.wavelengths.values[:2]
+        header.update(linear_axis(axis, "AWAV", "Angstrom", first, second - first))
         header.update(OBJECT=spectra.name, REDSHIFT=spectra.redshift)
 
         def arranged(rows: Floats) -> Floats:
             return rows if footprint is None else rows.T.reshape(-1, *footprint.index.shape)
 
-        truth_axis = fits.Header(_linear_axis(1, self.velocity, "VELOCITY", "km/s"))
+        first, second = self.velocity[:2]
+        truth_axis = fits.Header(linear_axis(1, "VELOCITY", "km/s", first, second - first))
         hdus = [
             fits.PrimaryHDU(arranged(np.asarray(spectra.flux)), header),
             fits.ImageHDU(arranged(np.asarray(spectra.error)), name="SIGMA"),
@@ -62,10 +65,3 @@ class Simulation:
             fits.ImageHDU(self.losvd.astype(np.float32), truth_axis, name="TRUE_LOSVD"),
         ]
         fits.HDUList(hdus).writeto(path)
-
-
-def _linear_axis(axis: int, values: Floats, kind: str, unit: str) -> dict[str, float | str]:
-    cards = {"CTYPE": kind, "CUNIT": unit, "CRPIX": 1, "CRVAL": values[0]}
-    return {
-        f"{key}{axis}": value for key, value in (cards | {"CDELT": values[1] - values[0]}).items()
-    }

@@ -103,12 +103,21 @@ class StanModel:
                     **{"parallel_chains": 1, **settings},
                 )
             except RuntimeError as error:
-                raise LosvdError(f"Stan failed: {describe(error)[:600]}") from error
+                raise LosvdError(
+                    f"Stan failed: {_last_words(scratch) or describe(error)}"
+                ) from error
             variables = {
                 name: values.reshape(len(inits), -1, *values.shape[1:])
                 for name, values in run.stan_variables().items()
             }
             return StanDraws(variables, _total(run.divergences), _total(run.max_treedepths))
+
+
+def _last_words(folder: str) -> str:
+    """Return the end of the chains' console output, where Stan gives its reason."""
+    consoles = [path.read_text(errors="replace") for path in Path(folder).glob("*stdout*")]
+    failed = (text for text in consoles if "Elapsed Time" not in text)
+    return " ".join(" ".join(next(failed, "").strip().splitlines()[-4:]).split())[-600:]
 
 
 def _total(per_chain: Any) -> int:

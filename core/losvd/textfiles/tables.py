@@ -16,6 +16,7 @@ from losvd.textfiles import cells
 from losvd.textfiles.columns import numbers
 from losvd.units import angstroms_per
 
+_SUFFIXES = (".txt", ".csv", ".tsv", ".ecsv", ".dat", ".asc", ".ascii", ".tab", ".spec", ".out")
 _COMMENT = re.compile(rf'\s*"?(?:{cells.HASH}|%|!|//)+')
 _NAME_AND_UNIT = re.compile(r"(.*?)\s*[\[(](.*)[\])]")
 _SETTING = re.compile(r"(\w+)\s*[:=]\s*([^\s,;]+(?:,\d+)?)[\s,;]*")
@@ -26,6 +27,11 @@ class _Row(NamedTuple):
     line: int
     cells: list[str]
     commented: bool
+
+
+def is_named_as_text(path: Path) -> bool:
+    """Say whether the file's name ends as those of text tables do."""
+    return path.suffix.lower() in _SUFFIXES
 
 
 def read_table(path: str | Path) -> Table:

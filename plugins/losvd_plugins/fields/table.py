@@ -11,7 +11,7 @@ from losvd import FieldReader, LosvdError, VelocityField
 from losvd.arrays import Floats
 from losvd.errors import unknown_name
 from losvd.fitsio import ErrorKind, open_fits, peek, to_sigma
-from losvd.textfiles import find_column, has_names, numbers, read_table
+from losvd.textfiles import find_column, has_names, is_named_as_text, numbers, read_table
 
 from .units import factor_to
 
@@ -45,7 +45,7 @@ class VelocityTable(FieldReader):
     east: bool = False
 
     def recognises(self, path: Path) -> bool:
-        return True
+        return is_named_as_text(path) or bool(peek(path))
 
     def read(self, path: Path) -> VelocityField:
         table = _fits_table(path) if peek(path) else read_table(path)

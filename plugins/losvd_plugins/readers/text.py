@@ -8,13 +8,12 @@ from astropy.table import Table
 
 from losvd import LosvdError, Reader, Spectra
 from losvd.fitsio import ErrorKind
-from losvd.textfiles import has_names, read_table
+from losvd.textfiles import has_names, is_named_as_text, read_table
 from losvd.textfiles.columns import WAVELENGTH_NAMES, find_column
 from losvd.wavelengths import Medium
 
 from .tabular import ERROR_NAMES, FLUX_NAMES, LOG_NAMES, MASK_NAMES, error_column, table_spectra
 
-_SUFFIXES = {".txt", ".csv", ".tsv", ".ecsv", ".dat", ".asc", ".ascii", ".tab", ".spec"}
 _NOT_ERRORS = (*WAVELENGTH_NAMES, *LOG_NAMES, *FLUX_NAMES, *MASK_NAMES, "fwhm", "sky", "model")
 
 
@@ -32,7 +31,7 @@ class Text(Reader):
     error: ErrorKind | Literal["none"] | None = None
 
     def recognises(self, path: Path) -> bool:
-        return path.suffix.lower() in _SUFFIXES
+        return is_named_as_text(path)
 
     def read(self, path: Path) -> Spectra:
         table = read_table(path)

@@ -9,7 +9,7 @@ from astropy.table import Table
 
 from losvd import Fit, LosvdError, Writer
 from losvd.arrays import Floats
-from losvd.fitsio import peek_primary
+from losvd.fitsio import linear_axis, peek_primary
 from losvd.summaries.flags import MEANINGS
 from losvd.summaries.measure import MOMENTS
 
@@ -98,19 +98,14 @@ def _sky_header(fit: Fit) -> fits.Header:
     corner, steps = grid_axes(fit.footprint)
     header = fits.Header()
     for axis, name in enumerate(("XOFFSET", "YOFFSET"), 1):
-        header.update(_linear_axis(axis, name, "arcsec", corner[axis - 1], 1.0))
+        header.update(linear_axis(axis, name, "arcsec", corner[axis - 1], 1.0))
         header[f"PC{axis}_1"], header[f"PC{axis}_2"] = steps[::-1, axis - 1]
     return header
 
 
 def _velocity_axis(fit: Fit, axis: int) -> dict[str, Any]:
     # None of the standard's spectral types means c ln(lambda / lambda_0).
-    return _linear_axis(axis, "LOSV", "km/s", fit.velocity[0], fit.velocity[1] - fit.velocity[0])
-
-
-def _linear_axis(axis: int, name: str, unit: str, first: float, step: float) -> dict[str, Any]:
-    cards = {"CTYPE": name, "CUNIT": unit, "CRPIX": 1.0, "CRVAL": first, "CDELT": step}
-    return {f"{key}{axis}": value for key, value in cards.items()}
+    return linear_axis(axis, "LOSV", "km/s", fit.velocity[0], fit.velocity[1] - fit.velocity[0])
 
 
 def _table(table: Table) -> fits.BinTableHDU:
