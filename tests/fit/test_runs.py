@@ -224,19 +224,8 @@ def test_several_inputs_and_a_config_file(cli, tmp_path):
     (tmp_path / "run.toml").write_text(
         'prior = "rw"\nwindow = [4900, 5400]\nseed = 3\nmax-extension = 2\n'
     )
-    message = cli(
-        "run",
-        "a.fits",
-        "gone.fits",
-        "b.fits",
-        "--config",
-        "run.toml",
-        "--seed",
-        4,
-        "-o",
-        "out",
-        fails=True,
-    )
+    command = "run a.fits gone.fits b.fits --config run.toml --seed 4 -o out"
+    message = cli(*command.split(), fails=True)
     assert "1 of 3 inputs" in message
     settings = losvd.load("out/b.h5").settings
     assert (settings.prior, settings.window, settings.seed) == ("rw", (4900, 5400), 4)

@@ -33,7 +33,7 @@ class _State(NamedTuple):
     trial_curves: Floats
     light: Floats  # (V,), their sum: the LOSVD before it is normalised
     trial_light: Floats
-    form: Floats  # (V, V), a padded copy of `Stars.form`
+    form: Floats  # (V, V), `Stars.form`, padded and folded
 
 
 class MixtureChain:
@@ -110,10 +110,10 @@ def _draw_gaussian_curve(gaussian: Floats, velocity: Floats, curve: Floats) -> N
 
 @leaf_kernel
 def _chi2(form: Floats, light: Floats) -> float:
-    """Return chi-squared of the normalised `light`, taking a block of the form's rows at a time."""
+    """Return chi-squared of the normalised `light`, a block of the folded form's rows at a time."""
     chi2 = total = 0.0
     for start in range(0, len(light), BLOCK):
-        for j in range(len(light)):
+        for j in range(start + BLOCK):
             column = 0.0
             for i in range(BLOCK):
                 column += light[start + i] * form[start + i, j]
@@ -121,6 +121,15 @@ def _chi2(form: Floats, light: Floats) -> float:
     for j in range(len(light)):
         total += light[j]
     return chi2 / total**2
+
+
+@leaf_kernel
+def _fold(form: Floats, folded: Floats) -> None:
+    """Write a symmetric form as a lower triangle that gives the same values for less work."""
+    for i in range(len(form)):
+        for j in range(i):
+            folded[i, j] = 2 * form[i, j]
+        folded[i, i] = form[i, i]
 
 
 @leaf_kernel
@@ -170,13 +179,15 @@ def _sweep(state: _State, spread: Spread, precision: float, power: float, rng: G
         if not -rng.standard_exponential() < log_ratio:
             continue
         _copy(curves, trial_curves)
+        reshaped = False
         for c in range(len(curves)):
             for column in (WEIGHT, CENTRE, VARIANCE):
                 if trial[c, column] != mixture[c, column]:
                     _draw_gaussian_curve(trial[c], velocity, trial_curves[c])
+                    reshaped = True
                     break
         _add_up(trial_curves, trial_light)
-        trial_chi2 = _chi2(form, trial_light)
+        trial_chi2 = _chi2(form, trial_light) if reshaped else chi2
         if -rng.standard_exponential() < 0.5 * power * (chi2 - trial_chi2):
             _copy(trial, mixture)
             _copy(trial_curves, curves)
@@ -216,7 +227,7 @@ def _sample(
     for row in range(len(draws.losvd)):
         for _ in range(thin):
             update_stars(stars, losvd, rng)
-            _copy(stars.form, state.form)
+            _fold(stars.form, state.form)
             _sweep(state, spread, precision, power, rng)
             _refresh(state, spread, rng)
         record(stars, losvd, draws, row)
