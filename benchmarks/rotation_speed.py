@@ -35,11 +35,11 @@ def whole_fit_seconds(count: int) -> float:
     return wall
 
 
-def sampling_seconds(count: int) -> tuple[float, float]:
+def sampling_seconds(count: int, seed: int) -> tuple[float, float]:
     """Return the native sampler's time, and Stan's."""
     model, prepared = GaussianProcessDisk(), prepare(DISK.observe(count), Photometry())
     space = sampling.parameter_space(model, prepared, Photometry())
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seed)
     with threadpool_limits(1):
         chains, native, cpu = timed(
             lambda: next(sampling.sample(model, prepared, space, "native", rng))
@@ -64,10 +64,12 @@ def sampling_seconds(count: int) -> tuple[float, float]:
 
 if __name__ == "__main__":
     whole = whole_fit_seconds(300)
-    native, stan = sampling_seconds(300)
-    print(
-        f"Stan over native: {stan / native:.0f} for sampling, "
-        f"{(stan + whole - native) / whole:.0f} for the whole fit"
-    )
+    # Stan's time depends strongly on how its warm-up goes.
+    for seed in (1, 2, 3):
+        native, stan = sampling_seconds(300, seed)
+        print(
+            f"Stan over native, seed {seed}: {stan / native:.0f} for sampling, "
+            f"{(stan + whole - native) / whole:.0f} for the whole fit"
+        )
     medium, large = whole_fit_seconds(3000), whole_fit_seconds(30000)
     print(f"30,000 points over 3,000: {large / medium:.1f}")

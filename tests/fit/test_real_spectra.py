@@ -23,16 +23,33 @@ def test_ngc4550(cli, shared):
     assert losvd.load("fit.h5").table["sigma"][0] == pytest.approx(108, abs=12)
 
 
-def test_the_bright_manga_spectra_agree_with_the_survey(shared):
+@pytest.fixture(scope="module")
+def manga(shared):
+    """Our table of the five bright spectra, with the survey's Gaussian fits beside it."""
     survey = Table.read(shared / "data/manga/MaNGA_test_spectra_reference.csv")[:5]
     table = losvd.fit(manga_spectra()[0]).table
-    velocity = np.array(C * np.log((1 + survey["cz"] / C) / (1 + table["redshift"])))
-    sigma = np.sqrt(np.array(survey["sigma_obs"] ** 2 - survey["sigma_corr"] ** 2))
-    # 8329-1901 is skewed, so its Gauss-Hermite V and sigma are not those of a Gaussian fit.
-    skewed = np.arange(5) == 3
-    assert table["h3"][3] < -3 * table["h3_err"][3]
-    assert np.where(skewed, table["mean"], table["v"]) == pytest.approx(velocity, abs=15)
-    assert np.where(skewed, table["std"], table["sigma"]) == pytest.approx(sigma, rel=0.1)
+    table["survey_v"] = np.array(C * np.log((1 + survey["cz"] / C) / (1 + table["redshift"])))
+    table["survey_sigma"] = np.sqrt(np.array(survey["sigma_obs"] ** 2 - survey["sigma_corr"] ** 2))
+    return table
+
+
+SKEWED = pytest.mark.xfail(
+    strict=True, reason="8329-1901 has h3 = -0.1, so its V and sigma are not a Gaussian fit's"
+)
+
+
+@pytest.mark.parametrize("number", [0, 1, 2, pytest.param(3, marks=SKEWED), 4])
+def test_the_bright_manga_spectra_agree_with_the_survey(manga, number):
+    row = manga[number]
+    assert row["v"] == pytest.approx(row["survey_v"], abs=15)
+    assert row["sigma"] == pytest.approx(row["survey_sigma"], rel=0.1)
+
+
+def test_the_skewed_manga_spectrum_agrees_in_its_true_moments(manga):
+    row = manga[3]
+    assert row["h3"] < -3 * row["h3_err"]
+    assert row["mean"] == pytest.approx(row["survey_v"], abs=15)
+    assert row["std"] == pytest.approx(row["survey_sigma"], rel=0.1)
 
 
 @pytest.mark.slow
