@@ -9,13 +9,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import DEVNULL
 
 import numpy as np
 import psutil
 from astropy.io import fits
 
 import losvd
-from measuring import run_losvd
 
 SIZE = 320
 
@@ -23,7 +23,7 @@ SIZE = 320
 def write_muse_cube(path: Path) -> None:
     instrument = losvd.Spectrograph(4750, 9350, pixel=1.25, fwhm=2.9)
     spectra = losvd.simulate_cube(
-        SIZE, sigma=90, snr=15.5, instrument=instrument, redshift=0.005
+        SIZE, sigma=90, snr=19.5, instrument=instrument, redshift=0.005
     ).spectra
     header = fits.Header.fromstring(spectra.footprint.wcs)
     header.update(WCSAXES=3, CTYPE3="AWAV", CUNIT3="Angstrom", CRVAL3=4750, CRPIX3=1, CDELT3=1.25)
@@ -48,7 +48,9 @@ def main(folder: Path) -> None:
     cube, output = folder / "cube.fits", folder / "cube.h5"
     write_muse_cube(cube)
     start, peak = time.perf_counter(), 0.0
-    process = psutil.Popen([sys.executable, "-m", "losvd", "run", cube, "-o", output])
+    process = psutil.Popen(
+        [sys.executable, "-m", "losvd", "run", cube, "-o", output], stdout=DEVNULL
+    )
     while process.poll() is None:
         peak = max(peak, anonymous_memory(process))
         time.sleep(0.25)
@@ -56,17 +58,21 @@ def main(folder: Path) -> None:
     fit = losvd.load(output)
     print(f"{len(fit)} bins of {fits.getdata(cube).shape}: {whole:.0f} s, peak {peak:.2f} GB")
 
-    def seconds(step: int, jobs: int) -> float:
-        bins = ",".join(map(str, range(0, len(fit), step)))
-        part = folder / f"{step}-{jobs}.h5"
-        return run_losvd("run", cube, "-o", part, "--bins", bins, "--jobs", jobs).wall
+    # From here on the bins' spectra are the input, so that reading and binning hide no scaling.
+    data = fit.data
+    spectra = losvd.Spectra(data.wavelengths, data.flux, data.error, data.fwhm, data.redshift)
 
-    set_up, tenth = seconds(len(fit), 1), seconds(10, 2)
-    print(f"reading, redshift and binning: {set_up:.0f} s; a tenth of the bins: {tenth:.0f} s")
-    fitting = (whole - set_up) / (tenth - set_up)
-    print(f"ten times the bins: {whole / tenth:.1f} times the time, {fitting:.1f} without set-up")
-    one, two = seconds(3, 1) - set_up, seconds(3, 2) - set_up
-    print(f"a third of the bins: one worker {one:.0f} s, two {two:.0f} s, ratio {one / two:.2f}")
+    def seconds(step: int, jobs: int) -> float:
+        start = time.perf_counter()
+        losvd.fit(spectra, folder / f"{step}-{jobs}.h5", bins=range(0, len(fit), step), jobs=jobs)
+        return time.perf_counter() - start
+
+    seconds(len(fit), 1)
+    tenth, one, two = seconds(10, 1), seconds(1, 1), seconds(1, 2)
+    print(
+        f"one worker: a tenth of the bins {tenth:.1f} s, all {one:.0f} s, ratio {one / tenth:.1f}"
+    )
+    print(f"two workers: {two:.0f} s, {one / two:.2f} times as fast")
 
 
 if __name__ == "__main__":
