@@ -85,11 +85,10 @@ def rough_fit(
         smooth = polynomials @ linear_fit(polynomials, flux, used / spectrum.error)
     multiplier = smooth if multiplicative else np.ones(pixels)
     prior_rows = np.eye(components, components + degree + 1) / spread
-    noise_scale = 1.0
+    noise_scale, convolved = 1.0, _convolve(design, losvd)
 
     for round_ in range(1, _MOST_ROUNDS + 1):
         weight = used / (spectrum.error * noise_scale)
-        convolved = _convolve(design, losvd)
         stars = convolved @ np.append(1, coefficients)
         terms = polynomials * stars[:, None] if multiplicative else polynomials
 
@@ -108,7 +107,8 @@ def rough_fit(
         losvd = _minimise_on_simplex(misfit.T @ misfit)
         coefficients = coefficients - absorbed[:components] @ losvd
 
-        stars = _convolve(design, losvd) @ np.append(1, coefficients)
+        convolved = _convolve(design, losvd)
+        stars = convolved @ np.append(1, coefficients)
         if multiplicative:
             terms = polynomials * stars[:, None]
             multiplier = polynomials @ linear_fit(terms, flux, weight)
