@@ -38,6 +38,8 @@ def score_fit(fit: losvd.Fit, mocks: Mocks) -> Table:
     bright = true_losvd > 0.05 * true_losvd.max(axis=1, keepdims=True)
     scores["band"] = (inside & bright).sum(axis=1) / bright.sum(axis=1)
     scores["misplaced"] = 0.5 * abs(fit.losvd_mean - true_losvd).sum(axis=1)
+    for name in ("v", "sigma"):
+        scores[f"{name}_bias"] = fit.table[name].value - truth[name]
     scores["std_bias"] = fit.table["std"].value / truth["std"] - 1
     scores["flagged"] = [
         set(flags.split(",")) - {"ok", "two_peaks"} != set() for flags in fit.table["flags"]
@@ -49,14 +51,15 @@ def score_ppxf(fit: losvd.Fit, mocks: Mocks) -> Table:
     with threadpool_limits(1):
         values, errors = fit_with_ppxf(fit, Miuscat().load(None))
     truth = np.transpose([mocks.truth()[q] for q in GAUSS_HERMITE])
-    return Table((abs(values - truth) <= errors).astype(float), names=GAUSS_HERMITE)
+    scores = Table((abs(values - truth) <= errors).astype(float), names=GAUSS_HERMITE)
+    scores["v_bias"], scores["sigma_bias"] = (values - truth).T[:2]
+    return scores
 
 
 def print_table(heading: str, rows: list[tuple[list, Table]]) -> None:
-    print(
-        f"\n| {heading} | n | V | sigma | h3 | h4 | std | band | misplaced | std bias | flagged |"
-    )
-    print("|" + "---|" * (heading.count("|") + 11))
+    columns = "n | V | sigma | h3 | h4 | std | Band | Misplaced | ΔV | Δsigma | Δstd | Flagged"
+    header = f"| {heading} | {columns} |"
+    print(f"\n{header}\n|" + "---|" * (header.count("|") - 1))
     for labels, scores in rows:
 
         def cell(name, style, average=np.ma.mean, scores=scores):
@@ -66,7 +69,9 @@ def print_table(heading: str, rows: list[tuple[list, Table]]) -> None:
         cells = [cell(name, ".0%") for name in (*GAUSS_HERMITE, "std", "band")]
         cells += [
             cell("misplaced", ".3f"),
-            cell("std_bias", "+.0%", np.ma.median),
+            cell("v_bias", "+z.1f", np.ma.median),
+            cell("sigma_bias", "+z.1f", np.ma.median),
+            cell("std_bias", "+z.0%", np.ma.median),
             cell("flagged", ".0%"),
         ]
         print("| " + " | ".join(map(str, [*labels, len(scores), *cells])) + " |", flush=True)
@@ -114,7 +119,7 @@ def grid_tables(populations: list, rng: np.random.Generator) -> None:
             for name in ("shape", "snr", "sigma"):
                 scores[f"true {name}"] = [case[name] for case in cases]
             # A Gauss-Hermite series has no unique best fit to two equal peaks.
-            for name in GAUSS_HERMITE:
+            for name in (*GAUSS_HERMITE, "v_bias", "sigma_bias"):
                 scores[name][scores["true shape"] == "double"] = np.nan
             tables.append(scores)
     scores = vstack(tables)
