@@ -13,7 +13,9 @@ def test_quiet_on_well_matched_spectra_real_wings_included(cli):
         stacked([losvd.simulate_spectra(shape, snr=80, seed=n) for n, shape in enumerate(shapes)]),
         output="fit.h5",
     )
-    assert "None of the 5 bins moved" in cli("check", "fit.h5", "-o", "check.ecsv")
+    report = cli("check", "fit.h5", "-o", "check.ecsv")
+    assert "None of the 5 bins moved" in report
+    assert "floor of light" in report
     table = Table.read("check.ecsv")
     assert len(table) == 25
     assert np.isfinite(table["wings"]).all()

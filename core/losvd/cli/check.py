@@ -31,6 +31,15 @@ def check(results: Path, output: Path | None, **options: Any) -> None:
         table.write(output, format="ascii.ecsv", overwrite=True)
     click.echo("Shifts, in units of the statistical error:")
     click.echo("\n".join(table.pformat(max_lines=-1, max_width=-1)))
+    if any(
+        abs(row[name]) > checking.NOTABLE_SHIFT and name not in row["moved"]
+        for row in table
+        for name in ("h4", "wings")
+    ):
+        click.echo(
+            "One of the priors spreads a floor of light, which always raises the wings and h4; "
+            "that shift is not counted."
+        )
 
     moved = table[table["moved"] != ""]
     checked = len(set(table["bin"]))
