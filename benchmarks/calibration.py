@@ -50,9 +50,10 @@ def score_fit(fit: losvd.Fit, mocks: Mocks) -> Table:
 def score_ppxf(fit: losvd.Fit, mocks: Mocks) -> Table:
     with threadpool_limits(1):
         values, errors = fit_with_ppxf(fit, Miuscat().load(None))
-    truth = np.transpose([mocks.truth()[q] for q in GAUSS_HERMITE])
-    scores = Table((abs(values - truth) <= errors).astype(float), names=GAUSS_HERMITE)
-    scores["v_bias"], scores["sigma_bias"] = (values - truth).T[:2]
+    truth = mocks.truth()
+    offsets = values - np.transpose([truth[q] for q in GAUSS_HERMITE])
+    scores = Table((abs(offsets) <= errors).astype(float), names=GAUSS_HERMITE)
+    scores["v_bias"], scores["sigma_bias"] = offsets.T[:2]
     return scores
 
 
