@@ -43,4 +43,5 @@ class Continuum:
         stop = int(np.ceil(min(2 * span / _SHORTEST_PERIOD, first + _MOST_RIPPLES)))
         half_waves = np.arange(first, stop if self.ripples else 0)
         # Chebyshev polynomials of cos(x) are the cosines of its multiples, and far quicker.
-        return chebyshev.chebvander(np.cos(np.pi * position), stop)[:, half_waves] / half_waves
+        cosines = chebyshev.chebvander(np.cos(np.pi * position), stop)[:, half_waves]
+        return np.divide(cosines, half_waves, order="C")

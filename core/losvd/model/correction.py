@@ -36,7 +36,7 @@ class WidthCorrection(NamedTuple):
         distance -= typical @ distance
         ordered, tail = draws[np.argsort(draws @ distance)], len(draws) // _TAIL
         tried = np.array([ordered[:tail].mean(axis=0), typical, ordered[-tail:].mean(axis=0)])
-        gap = model.exact_chi2(velocity, typical, tried) - np.sum(tried @ marginal.form * tried, 1)
+        gap = model.exact_chi2(marginal, velocity, tried) - np.sum(tried @ marginal.form * tried, 1)
         x = tried @ distance + [-1e-3, 0, 1e-3]
         slopes = np.diff(gap) / np.diff(x)
         # A negative curvature would grow without bound beyond the draws.

@@ -22,6 +22,7 @@ FLUX_FLOOR = 0.03
 _DETECTED = 4.0  # errors, for the best line
 _DISTINCT = 15.0  # errors, for a line to have a profile of its own
 _PROFILE_SCALE = 0.004
+_HERMITE_NORMS = np.sqrt([[1], [2], [6], [24]])  # of orders 1 to 4
 _LEAST_COVERED = 0.3  # of a line's flux
 
 
@@ -42,7 +43,13 @@ class Gas:
         self.variance: Floats = np.empty(0)
         self.fluxes: Floats = np.empty((0, len(lines)))
         self.significance: Floats = np.empty((0, len(lines)))
-        self._profiles: list[tuple[Floats, Floats]] = []
+        self._profiles: list[Floats] = []  # (C, 5, P, L) for each segment
+        self._sharpest = min(shapes.sharpest for shapes in self.shapes)
+        at = np.array([line.wavelengths[0] for line in lines])
+        gaps = [np.abs(one.spectrum.rest[:, None] - at).min(axis=0) for one in segments]
+        self._instrumental = np.array(
+            [self.shapes[nearest].instrumental[n] for n, nearest in enumerate(np.argmin(gaps, 0))]
+        )
 
     def unit(self, number: int) -> float:
         """Return a unit of flux in the units of one segment."""
@@ -66,13 +73,13 @@ class Gas:
     def spectrum(self, number: int, fluxes: Floats | None = None) -> Floats:
         """Return one segment's (P,) emission, for the current (C, L) fluxes or others."""
         fluxes = self.fluxes if fluxes is None else fluxes
-        return np.einsum("cpl,cl->p", self._profiles[number][0][:, 0], fluxes)
+        return np.einsum("cpl,cl->p", self._profiles[number][:, 0], fluxes)
 
     def covered(self) -> Floats:
         """Return (L,), true for the lines of which enough falls on pixels in use."""
         seen = sum(
             (one.used * np.gradient(one.spectrum.rest)) @ profiles[0, 0] / self.unit(number)
-            for number, (one, (profiles, _)) in enumerate(
+            for number, (one, profiles) in enumerate(
                 zip(self.segments, self._profiles, strict=True)
             )
         )
@@ -80,26 +87,26 @@ class Gas:
 
     def terms(self, number: int) -> list[Term]:
         """Return one segment's terms."""
-        profiles, exchanges = self._profiles[number]
+        shapes, profiles = self.shapes[number], self._profiles[number]
         columns = np.hstack(list(profiles[:, 0]))
         if not self.detected:
-            return [Term("gas", columns, _UNSEEN_FLUX)]
-        weighted = profiles * self.fluxes[:, None, None]
-        observed = np.array([self.shapes[number].line_variance(one) for one in self.variance])
-        by_velocity = np.einsum("cpl,cl->pc", weighted[:, 1], observed**-0.5)
-        by_variance = np.einsum("cpl,cl->pc", weighted[:, 2], 0.5 / observed)
+            return [Term("gas", columns, _UNSEEN_FLUX, local=True)]
+        by_velocity, by_variance = shapes.slopes(profiles, self.fluxes, self.variance)
         # These priors only keep each step within the reach of its linearisation.
         width = self.observed_variance()
-        distinct = weighted[0, 1:, :, self.significance[0] > _DISTINCT] / np.sqrt(
-            [[1], [2], [6], [24]]
-        )
         doublets = [bool(line.leeway) for line in self.lines]
+        exchanges = self.unit(number) * shapes.exchanges(self.velocity[:1], self.variance[:1])[0]
+        bright = self.significance[0] > _DISTINCT
+        distinct = profiles[0, 1:, :, bright] * self.fluxes[0, bright, None, None] / _HERMITE_NORMS
         return [
-            Term("gas", columns, _ANY_FLUX),
-            Term("gas velocity", by_velocity, np.sqrt(width)),
-            Term("gas variance", by_variance, width),
-            Term("gas doublets", (exchanges[0] * self.fluxes[0])[:, doublets], 1.0),
-            Term("gas profiles", distinct.reshape(-1, len(columns)).T, _PROFILE_SCALE),
+            Term(name, shape, scale, local=True)
+            for name, shape, scale in (
+                ("gas", columns, _ANY_FLUX),
+                ("gas velocity", by_velocity.T, np.sqrt(width)),
+                ("gas variance", by_variance.T, width),
+                ("gas doublets", exchanges[:, doublets] * self.fluxes[0, doublets], 1.0),
+                ("gas profiles", distinct.reshape(-1, len(columns)).T, _PROFILE_SCALE),
+            )
         ]
 
     def update(self, marginal: Marginal, losvd: Floats) -> None:
@@ -124,26 +131,14 @@ class Gas:
 
     def instrumental(self) -> float:
         """Return the spectrograph's variance at the line that is best seen."""
-        best = int(np.argmax(self.significance[0]))
-        at = self.lines[best].wavelengths[0]
-        gaps = [np.abs(one.spectrum.rest - at).min() for one in self.segments]
-        return float(self.shapes[int(np.argmin(gaps))].line_variance(0)[best])
+        return float(self._instrumental[np.argmax(self.significance[0])])
 
     def observed_variance(self) -> Floats:
         """Return the (C,) variance of the components, with the instrument's."""
         return self.variance + self.instrumental()
 
-    @property
-    def _sharpest(self) -> float:
-        return min(float(shapes.instrumental.min()) for shapes in self.shapes)
-
     def _redraw(self) -> None:
-        self._profiles = []
-        for number, shapes in enumerate(self.shapes):
-            drawn = [
-                shapes.profiles(*one) for one in zip(self.velocity, self.variance, strict=True)
-            ]
-            profiles, exchanges = (
-                self.unit(number) * np.array([one[n] for one in drawn]) for n in (0, 1)
-            )
-            self._profiles.append((profiles, exchanges))
+        self._profiles = [
+            self.unit(number) * shapes.profiles(self.velocity, self.variance, orders=5)
+            for number, shapes in enumerate(self.shapes)
+        ]

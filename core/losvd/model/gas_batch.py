@@ -36,7 +36,7 @@ def fit_gas(
             about the fit rescales the weights, and so takes in the covariance of summed spaxels.
         correlation: of the noise in neighbouring pixels.
     """
-    step = np.sqrt(np.median(guess[1]) + shapes.instrumental.min())
+    step = np.sqrt(np.median(guess[1]) + shapes.sharpest)
     velocity = guess[0, :, None] + step * np.arange(-(SEARCHED // step), SEARCHED // step + 1)
     fluxes, significance = shapes.matches(
         residual, weight, velocity, np.broadcast_to(guess[1, :, None], velocity.shape)
@@ -51,7 +51,7 @@ def fit_gas(
             shapes, residual[tried], np.sqrt(weight[tried]), values[tried], correlation
         )
     ranked = np.sort((values / errors)[:, :-2].clip(0), axis=1)
-    is_spike = values[:, -1] <= -NARROWEST * shapes.instrumental.min()
+    is_spike = values[:, -1] <= -NARROWEST * shapes.sharpest
     is_spike &= np.linalg.norm(ranked[:, :-1], axis=1) < 4
     is_near = np.abs(values[:, -2] - guess[0]) < SEARCHED
     detected = (np.linalg.norm(ranked, axis=1) > _DETECTED) & is_near & ~is_spike
@@ -62,9 +62,11 @@ def _refine(
     shapes: LineShapes, residual: Floats, root_weight: Floats, values: Floats, correlation: float
 ) -> tuple[Floats, Floats]:
     """Return the (N, L + 2) values after Gauss-Newton steps, and their errors."""
-    sharpest, lines = shapes.instrumental.min(), values.shape[1] - 2
+    sharpest, lines = shapes.sharpest, values.shape[1] - 2
     for _ in range(_STEPS):
-        design = shapes.slopes(values[:, :lines], *values[:, lines:].T) * root_weight[..., None]
+        profiles = shapes.profiles(*values[:, lines:].T, orders=3)
+        slopes = shapes.slopes(profiles, values[:, :lines], values[:, -1])
+        design = np.dstack([profiles[:, 0], *slopes]) * root_weight[..., None]
         misfit = residual * root_weight - np.matvec(design[..., :lines], values[:, :lines])
         normal = design.mT @ design
         # A line that falls on no usable pixel must not make the others unsolvable.

@@ -72,7 +72,7 @@ def _add_best_match(
         ]
     )[:, None, order]
     shapes = LineShapes(gas.lines, rest[order], fwhm[order])
-    steps = 0.7 * np.sqrt(np.square(sigmas) + shapes.instrumental.min())
+    steps = 0.7 * np.sqrt(np.square(sigmas) + shapes.sharpest)
     offsets = [np.arange(-(_REACH // step), _REACH // step + 1) * step for step in steps]
     velocity = stellar_velocity + np.concatenate(offsets)
     variance = np.repeat(np.square(sigmas), list(map(len, offsets)))
@@ -108,11 +108,12 @@ def find_broader(gas: Gas, marginal: Marginal, losvd: Floats) -> bool:
     brightest = np.argsort(-gas.significance[0])[:_BROAD_LINES]
     lines = [gas.lines[line] for line in brightest]
     spectra = [segment.spectrum for segment in gas.segments]
+    drawn = [
+        gas.unit(number) * LineShapes(lines, one.rest, one.fwhm).profiles(*np.transpose(trials))
+        for number, one in enumerate(spectra)
+    ]
     overlap, power = marginal.unexplained(
-        [
-            gas.unit(number) * LineShapes(lines, one.rest, one.fwhm).plain(*np.transpose(trials))
-            for number, one in enumerate(spectra)
-        ],
+        [np.hstack(list(profiles[:, 0])) for profiles in drawn],
         [one.flux - marginal.model(number, losvd) for number, one in enumerate(spectra)],
     )
     gain = (np.maximum(overlap, 0) ** 2 / power).reshape(len(trials), -1)

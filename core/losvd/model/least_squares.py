@@ -3,7 +3,31 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from losvd.base.arrays import Floats
+from losvd.base.arrays import Floats, Ints
+from losvd.kernels import kernel
+
+
+def add_products(columns: Floats, local: int, places: Ints, products: Floats) -> None:
+    """Add N' N to `products` at (n,) `places`; the first `local` of (P, n) N are mostly zero."""
+    own = np.zeros((len(places), len(places)))
+    np.matmul(columns[:, local:].T, columns[:, local:], out=own[local:, local:])
+    _complete_and_add(columns, local, own, places, products)
+
+
+@kernel
+def _complete_and_add(
+    columns: Floats, local: int, own: Floats, places: Ints, products: Floats
+) -> None:
+    for pixel in range(len(columns)):
+        for first in range(local):
+            value = columns[pixel, first]
+            if value != 0:
+                for second in range(len(places)):
+                    own[first, second] += value * columns[pixel, second]
+    for first in range(len(places)):
+        for second in range(len(places)):
+            value = own[second, first] if second < local <= first else own[first, second]
+            products[places[first], places[second]] += value
 
 
 def inverse_root(products: Floats, scale: float | Floats = np.inf) -> Floats:
@@ -13,10 +37,10 @@ def inverse_root(products: Floats, scale: float | Floats = np.inf) -> Floats:
     """
     # The small ridge holds a coefficient that a long gap leaves undetermined.
     precision = products + np.diag(scale**-2.0 + 1e-11 * np.diag(products) + 1e-30)
-    factor, failed = lapack.dpotrf(precision, lower=True)
+    factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("the normal equations are not positive definite")
-    return lapack.dtrtri(factor, lower=True)[0]
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 def linear_fit(columns: Floats, values: Floats, weight: Floats) -> Floats:

@@ -16,6 +16,7 @@ from losvd.base.arrays import Floats
 from losvd.data.library import Basis
 from losvd.model.continuum import RIPPLE_SCALE
 from losvd.model.gas import Gas
+from losvd.model.least_squares import inverse_root
 from losvd.model.mismatch import Mismatch, MismatchTerms
 from losvd.model.segment import Segment
 from losvd.model.terms import Equations, Marginal, Term, integrate_out
@@ -134,22 +135,33 @@ class LinearModel:
         """Return the pixels in use, less the effective number of parameters."""
         return max(self.pixels - marginal.measured.sum() - _LOSVD_FREEDOM, self.pixels / 4)
 
-    def exact_chi2(self, velocity: Floats, around: Floats, others: Floats) -> Floats:
+    def exact_chi2(self, marginal: Marginal, velocity: Floats, losvds: Floats) -> Floats:
         """Return (n,) minus twice the log likelihood of (n, V) LOSVDs, up to a constant.
 
-        The templates are convolved with each afresh. Only the terms that stand for errors are
-        those of the (V,) LOSVD `around`.
+        The templates are convolved with each afresh. The terms that stand for errors stay those
+        of the `marginal`, so they are integrated out once for all.
         """
-        numbers, chi2 = range(len(self.all_segments)), []
-        fixed = [self.equations(number, velocity, around) for number in numbers]
-        for losvd in others:
-            equations = []
-            for number, (stars, flux, terms, whiten) in zip(numbers, fixed, strict=True):
-                own = {term.name: term for term in self._star_terms(number, velocity, losvd)}
-                terms = [own.get(term.name, term) for term in terms]
-                equations.append(Equations(stars @ losvd[:, None], flux, terms, whiten))
-            marginal = integrate_out(equations)
-            chi2.append(marginal.form[0, 0] - 2 * np.log(np.diag(marginal.root)).sum())
+        trials = [
+            [self._star_terms(number, velocity, losvd) for losvd in losvds]
+            for number in range(len(self.segments))
+        ]
+        scale = np.concatenate([np.full(len(one.columns.T), one.scale) for one in trials[0][0]])
+        names, equations = {term.name for term in trials[0][0]}, []
+        for number in range(len(self.all_segments)):
+            stars, flux, terms, whiten = marginal.equations[number]
+            # For each LOSVD, the columns of its stars and then its misfit.
+            own = np.zeros((len(flux), len(losvds), len(scale) + 1))
+            own[..., -1] = stars @ losvds.T - flux[:, None]
+            for n, changes in enumerate(trials[number] if number < len(trials) else []):
+                own[:, n, :-1] = np.hstack([term.columns for term in changes])
+                own[:, n, -1] -= own[:, n, :-1] @ np.hstack([term.included for term in changes])
+            fixed = [term for term in terms if term.name not in names]
+            equations.append(Equations(own.reshape(len(flux), -1), 0 * flux, fixed, whiten))
+        form, chi2 = integrate_out(equations).form.reshape(2 * own.shape[1:]), []
+        for products in (form[n, :, n] for n in range(len(losvds))):
+            root = inverse_root(products[:-1, :-1], scale)
+            absorbed = root @ products[:-1, -1]
+            chi2.append(products[-1, -1] - absorbed @ absorbed - 2 * np.log(np.diag(root)).sum())
         return np.array(chi2)
 
     def shared_pulls(self, marginal: Marginal) -> Floats:
@@ -203,7 +215,7 @@ class LinearModel:
     @property
     def _mix(self) -> Floats:
         """The weights of the mean template, the components and the patterns."""
-        return np.r_[1, self.coefficients, self.patterns]
+        return np.concatenate([[1], self.coefficients, self.patterns])
 
     def _star_terms(self, number: int, velocity: Floats, losvd: Floats) -> list[Term]:
         if number >= len(self.segments):

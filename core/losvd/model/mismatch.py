@@ -70,7 +70,7 @@ class MismatchTerms:
         # A fractional change e of the resolution adds a variance of 2 e sigma^2.
         widened = shifted @ np.convolve(inner, [1, -2, 1]) * (self._instrumental / step) ** 2
         widths = [width / self._pixel for width in self._sizes.wing_widths]
-        winged = np.hstack([broaden(stars[:, None], width, 1) for width in widths])
+        winged = np.column_stack([_smoothed(stars, width) for width in widths])
         lopsided = widths[0] * np.gradient(winged[:, 0])
         return np.column_stack([moved, widened, winged - stars[:, None], lopsided])
 
@@ -97,5 +97,12 @@ class MismatchTerms:
                 f"mismatch of depth{self._suffix}",
                 self._small_patches * (multiplier * (stars - smooth))[:, None],
                 sizes.local_depth,
+                local=True,
             ),
         ]
+
+
+def _smoothed(values: Floats, sigma: Floats) -> Floats:
+    """Smooth (P,) `values` by (P,) `sigma` pixels, computing only three points to each sigma."""
+    stride, pixel = max(int(sigma.min() / 3), 1), np.arange(len(values))
+    return np.interp(pixel, pixel[::stride], broaden(values[:, None], sigma, stride)[:, 0])

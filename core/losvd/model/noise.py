@@ -85,15 +85,17 @@ def whitening_taps(error: Floats, used: Bools, correlation: Floats) -> Floats:
 
 @kernel
 def whiten(taps: Floats, values: Floats) -> Floats:
-    """Return (P, n) `values` with their noise made independent unit normals; 0 where unused."""
-    white = np.zeros(values.shape)
-    for pixel in range(len(values)):
-        for lag in range(taps.shape[1]):
-            tap = taps[pixel, lag]
+    """Make the noise in (P, n) `values` independent unit normals, in place; 0 where unused."""
+    for pixel in range(len(values) - 1, -1, -1):
+        tap, row = taps[pixel, 0], values[pixel]
+        for column in range(len(row)):
+            row[column] = tap * row[column] if tap != 0 else 0.0
+        for lag in range(1, taps.shape[1]):
+            tap, earlier = taps[pixel, lag], values[pixel - lag]
             if tap != 0:
-                for column in range(values.shape[1]):
-                    white[pixel, column] += tap * values[pixel - lag, column]
-    return white
+                for column in range(len(row)):
+                    row[column] += tap * earlier[column]
+    return values
 
 
 def _predictor(correlation: Floats) -> tuple[Floats, float]:

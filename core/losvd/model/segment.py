@@ -13,6 +13,7 @@ from losvd.model.spectrum import Spectrum
 from losvd.model.templates import Templates
 
 _LINE_MISFIT = 0.5  # of the emission at a pixel
+_INFLUENTIAL = 0.1  # of chi-squared
 
 
 class Segment:
@@ -72,14 +73,13 @@ class Segment:
         return (self.spectrum.flux - model) / self.spectrum.error
 
     def learn_outliers(self, model: Floats, emission: Floats | float = 0.0) -> bool:
-        """Reject the pixels that stand out of the residuals; return whether any changed."""
-        before, self.used = self.used, self._allowed
+        """Reject the pixels that stand out of the residuals; return whether the change matters."""
+        before, self.used, residual = self.used, self._allowed, self.residual(model)
         if self._clip:
-            residual = self.residual(model)
             # No line is a perfect Gaussian, and its other terms see to that.
-            residual *= np.abs(residual) * self.spectrum.error > _LINE_MISFIT * emission
-            self.used = self.used & ~find_outliers(residual, self.used, self.residual(model))
-        return bool((self.used != before).any())
+            judged = residual * (np.abs(residual) * self.spectrum.error > _LINE_MISFIT * emission)
+            self.used = self.used & ~find_outliers(judged, self.used, residual)
+        return bool(residual**2 @ (self.used != before) > _INFLUENTIAL * residual**2 @ self.used)
 
     def restore(self, emission: Floats) -> None:
         """Use the hidden pixels, and the outliers that (P,) modelled `emission` may explain."""
@@ -94,5 +94,5 @@ class Segment:
 
     def learn_correlation(self, model: Floats, fitted: Floats) -> None:
         """Take the noise's correlation from the residuals; see `Marginal.fitted_directions`."""
-        removed = fitted * (self.used / (self.spectrum.error * self.noise_scale))[:, None]
+        removed = fitted * self.used[:, None]
         self.correlation = autocorrelation(self.residual(model), self.used, removed)

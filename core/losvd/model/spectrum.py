@@ -72,4 +72,4 @@ class Spectrum:
     def polynomials(self, degree: int) -> Floats:
         """Return (P, degree + 1) Legendre polynomials over the usable range, constant beyond."""
         ends = self.rest[self.usable][[0, -1]]
-        return legendre.legvander(np.interp(self.rest, ends, [-1, 1]), degree)
+        return legendre.legvander(np.interp(self.rest, ends, [-1, 1]), degree).copy(order="C")

@@ -10,7 +10,8 @@ from losvd.model.linear_model import LinearModel
 from losvd.model.search import Lines, Pursuit
 
 _MOST_ROUNDS = 6
-_SETTLED = 0.05  # of the gas lines' variance, between rounds
+# Of the gas lines' variance, between rounds. The steps converge quadratically, and more follow.
+_SETTLED = 0.15
 _LEAST_BROADER = 2.5  # in observed variance
 
 

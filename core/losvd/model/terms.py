@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from losvd.base.arrays import Bools, Floats, Ints
-from losvd.model.least_squares import inverse_root
+from losvd.model.least_squares import add_products, inverse_root
 
 
 class Term(NamedTuple):
@@ -26,12 +26,14 @@ class Term(NamedTuple):
         columns: (P, n) the change in the model for a unit change in each coefficient.
         scale: the priors' standard deviation, a number or (n,); infinite for a flat prior.
         included: (n,) the coefficients' values in the model that the columns are changes to.
+        local: whether each column is zero at most pixels, which saves time.
     """
 
     name: str
     columns: Floats
     scale: float | Floats = np.inf
     included: Floats | None = None
+    local: bool = False
 
 
 class Equations(NamedTuple):
@@ -41,7 +43,7 @@ class Equations(NamedTuple):
         stars: (P, V) the model if all the light were at each velocity.
         flux: (P,).
         terms: what may be added to the model.
-        whiten: turns the noise in (P, n) values into independent unit normals.
+        whiten: turns the noise in (P, n) values into independent unit normals, in place.
     """
 
     stars: Floats
@@ -51,10 +53,9 @@ class Equations(NamedTuple):
 
 
 class _Stacked(NamedTuple):
-    columns: Floats  # (P, n) of all of a segment's terms
+    white: Floats  # (P, n) the whitened columns of all of a segment's terms
     places: Ints  # (n,) their places among all the coefficients
     stars: Floats  # (P, V), less what the terms include
-    whiten: Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Marginal:
         root: (N, N); their posterior covariance, given B, is root' root.
         scale: (N,) of their priors.
         places: of each term among the coefficients.
+        equations: what was integrated, by segment.
     """
 
     form: Floats
@@ -74,7 +76,8 @@ class Marginal:
     root: Floats
     scale: Floats
     places: dict[str, slice]
-    _segments: list[_Stacked]
+    equations: Sequence[Equations]
+    _stacked: list[_Stacked]
 
     @cached_property
     def measured(self) -> Floats:
@@ -92,13 +95,15 @@ class Marginal:
 
     def model(self, segment: int, losvd: Floats) -> Floats:
         """Return a segment's (P,) best model for a (V,) LOSVD."""
-        columns, places, stars, _ = self._segments[segment]
-        return stars @ losvd + columns @ (self.regression @ losvd)[places]
+        return self._stacked[segment].stars @ losvd + self.part(segment, "", losvd)
 
     def part(self, segment: int, prefix: str, losvd: Floats) -> Floats:
         """Return the (P,) part of a segment's best model from the terms whose names so begin."""
-        columns, places, *_ = self._segments[segment]
-        return columns @ (self.regression @ losvd * self.named(prefix))[places]
+        coefficients, total = self.regression @ losvd, np.zeros(len(self.equations[segment].flux))
+        for term in self.equations[segment].terms:
+            if term.name.startswith(prefix):
+                total += term.columns @ coefficients[self.places[term.name]]
+        return total
 
     def named(self, prefix: str | tuple[str, ...]) -> Bools:
         """Return (N,), true for the coefficients of the terms whose names so begin."""
@@ -114,43 +119,48 @@ class Marginal:
 
         Both leave out what the terms can absorb. Columns are (P, n) and residuals (P,), by segment.
         """
-        overlap = power = absorbed = np.zeros(1)
-        for one, more, residual in zip(self._segments, extra, residuals, strict=False):
-            white = one.whiten(more)
-            overlap = overlap + one.whiten(residual[:, None])[:, 0] @ white
-            power = power + np.einsum("pi,pi->i", white, white)
-            absorbed = absorbed + self.root[:, one.places] @ (one.whiten(one.columns).T @ white)
-        return overlap, np.maximum(power - np.sum(absorbed**2, axis=0), 1e-12 * power + 1e-300)
+        overlap, power = np.zeros((2, extra[0].shape[1]))
+        products = np.zeros((len(self.scale), len(power)))
+        for number, (more, residual) in enumerate(zip(extra, residuals, strict=True)):
+            one, whiten = self._stacked[number], self.equations[number].whiten
+            white = whiten(more.copy())
+            reached = white.any(axis=1)
+            white = white[reached]
+            overlap += whiten(residual[:, None].copy())[reached, 0] @ white
+            power += np.einsum("pi,pi->i", white, white)
+            products[one.places] += one.white[reached].T @ white
+        absorbed = np.sum((self.root @ products) ** 2, axis=0)
+        return overlap, np.maximum(power - absorbed, 1e-12 * power + 1e-300)
 
     def fitted_directions(self, segment: int) -> Floats:
-        """Return (P, N) columns D, such that D D' is the covariance of a segment's model."""
-        columns, places, *_ = self._segments[segment]
-        return columns @ self.root[:, places].T
+        """Return (P, N) columns D, such that D D' is the covariance of a segment's whitened model."""
+        one = self._stacked[segment]
+        return np.matmul(one.white, self.root[:, one.places].T, dtype=np.float32)
 
 
 def integrate_out(segments: Sequence[Equations]) -> Marginal:
     """Integrate over the coefficients of all the segments' terms."""
     places: dict[str, slice] = {}
-    scales: list[float] = []
+    scales, count = [np.empty(0)], 0
     for term in (term for segment in segments for term in segment.terms):
         if term.name not in places:
-            places[term.name] = slice(len(scales), len(scales) + term.columns.shape[1])
-            scales.extend(np.broadcast_to(term.scale, term.columns.shape[1]).tolist())
-    scale, count, velocities = np.array(scales), len(scales), segments[0].stars.shape[1]
+            places[term.name] = slice(count, count := count + term.columns.shape[1])
+            scales.append(np.full(term.columns.shape[1], term.scale))
+    scale, index = np.concatenate(scales), np.arange(count + segments[0].stars.shape[1])
 
-    products = np.zeros((count + velocities, count + velocities))
-    stacked = []
+    products, stacked = np.zeros((len(index), len(index))), []
     for stars, flux, terms, whiten in segments:
+        terms = sorted(terms, key=lambda term: not term.local)
         included = sum(t.columns @ t.included for t in terms if t.included is not None)
         stars = stars - np.reshape(included, (-1, 1))
         # The LOSVD sums to 1, so the data can be taken from every velocity's column.
-        both = np.hstack([*(term.columns for term in terms), stars - flux[:, None]])
-        own = np.r_[*(places[term.name] for term in terms), count : count + velocities]
-        white = whiten(both)
-        products[np.ix_(own, own)] += white.T @ white
-        stacked.append(_Stacked(both[:, :-velocities], own[:-velocities], stars, whiten))
+        white = whiten(np.hstack([*(term.columns for term in terms), stars - flux[:, None]]))
+        own = np.concatenate([index[places[term.name]] for term in terms])
+        local = sum(term.columns.shape[1] for term in terms if term.local)
+        add_products(white, local, np.append(own, index[count:]), products)
+        stacked.append(_Stacked(white[:, : len(own)], own, stars))
 
     root = inverse_root(products[:count, :count], scale)
     absorbed = root @ products[:count, count:]
     form = products[count:, count:] - absorbed.T @ absorbed
-    return Marginal(form, -root.T @ absorbed, root, scale, places, stacked)
+    return Marginal(form, -root.T @ absorbed, root, scale, places, segments, stacked)

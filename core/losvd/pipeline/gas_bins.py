@@ -116,7 +116,7 @@ class _StarlessCube:
         self.unit = float(np.nanmedian(np.abs(self._stars)))
         usual = np.median(fwhm[fitted], axis=0)
         self.shapes = LineShapes(lines, rest[pixels], usual)
-        self.excess = self.shapes.line_variance(0)[0] * (np.mean(fwhm / usual, axis=1) ** 2 - 1)
+        self.excess = self.shapes.instrumental[0] * (np.mean(fwhm / usual, axis=1) ** 2 - 1)
 
     def read(self, spaxels: Ints) -> tuple[Floats, Floats]:
         """Return the (n, P) residual and variance, in units of `unit`; both 0 at bad pixels."""

@@ -18,6 +18,8 @@ from losvd.pipeline.fitter import BinResult
 log = logging.getLogger(__name__)
 
 _MOST_QUEUED = 512
+# Each batch carries the templates, which take a twentieth as long to send as a bin does to fit.
+_LARGEST_BATCH, _FEWEST_BATCHES = 8, 128
 # Below this many native fits, starting workers takes longer than they save.
 _FEWEST_FOR_WORKERS = 8
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -87,8 +89,9 @@ def fit_bins(fitter: Worker, bins: Sequence[Any]) -> Generator[tuple[int, BinRes
             yield from _spread(executor, fitter, bins[here:])
 
 
-def _fit_bin(packed_fitter: bytes, data: Any) -> BinResult:
-    return cloudpickle.loads(packed_fitter)(data)
+def _fit_batch(packed_fitter: bytes, bins: Sequence[Any]) -> list[tuple[int, BinResult]]:
+    fitter = cloudpickle.loads(packed_fitter)
+    return [(data.number, fitter(data)) for data in bins]
 
 
 def _spread(
@@ -96,14 +99,16 @@ def _spread(
 ) -> Iterator[tuple[int, BinResult]]:
     # Packed here, since only cloudpickle carries the classes of a single-file plugin whole.
     packed = cloudpickle.dumps(fitter)
-    waiting = iter(bins)
-    running: dict[Future[BinResult], int] = {}
+    size = min(len(bins) // _FEWEST_BATCHES + 1, _LARGEST_BATCH)
+    waiting = (bins[first : first + size] for first in range(0, len(bins), size))
+    running: set[Future[list[tuple[int, BinResult]]]] = set()
     while True:
-        for data in islice(waiting, _MOST_QUEUED - len(running)):
-            running[executor.submit(_fit_bin, packed, data)] = data.number
+        for batch in islice(waiting, _MOST_QUEUED // size - len(running)):
+            running.add(executor.submit(_fit_batch, packed, batch))
         if not running:
             return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        done, running = wait(running, return_when=FIRST_COMPLETED)
+        for future in done:
             # A bin's own failure is a result, so an exception here is the workers' trouble.
             if (
                 error := CancelledError("connection lost")
@@ -114,7 +119,7 @@ def _spread(
                     f"the workers failed ({describe(error)[:300]}); run the same command to "
                     "resume, with fewer --jobs if memory ran out"
                 ) from error
-            yield running.pop(future), future.result()
+            yield from future.result()
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """Sums the spectra of each bin, given which spectrum belongs to which."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from losvd.base.arrays import Floats, Ints
 from losvd.base.errors import LosvdError
 from losvd.data.spectra import Derived, Spectra
+from losvd.kernels import kernel
 from losvd.prepare.levels import Levels, blocks, estimate_noise, read_block, row_medians
 
 # With less of its light than this, a pixel no longer stands for its bin.
@@ -19,29 +22,48 @@ class Groups:
         levels: of the N spectra.
 
     Attributes:
-        rows: (M,) the spectra in use, ordered by bin.
         sizes: (B,) the number of members.
-        shares: (M,) each member's share of its bin's light.
+        shares: (N,) each spectrum's share of its bin's light.
     """
 
     def __init__(self, labels: Ints, levels: Levels) -> None:
-        used = np.flatnonzero(labels >= 0)
-        self.rows = used[np.argsort(labels[used], kind="stable")]
-        self.sizes = np.bincount(labels[used])
-        self._starts = np.cumsum(self.sizes) - self.sizes
+        self.labels, self._used = labels, labels >= 0
+        self.sizes = np.bincount(labels[self._used])
         # A spectrum with no detectable light counts for as much as could hide in its noise.
         undetectable = levels.noise / np.sqrt(np.maximum(levels.good_pixels, 1))
-        light = np.maximum(levels.signal, undetectable)[self.rows]
+        light = np.maximum(levels.signal, undetectable)
         light[np.isnan(light)] = np.finfo(float).tiny
-        self.shares = light / np.repeat(self.sum(light), self.sizes)
-
-    def sum(self, values: Floats) -> Floats:
-        """Sum (M, ...) values of the members into (B, ...)."""
-        return np.add.reduceat(values, self._starts, axis=0)
+        self.shares = light * self._used / self._sum(light)[labels]
 
     def mean(self, values: Floats) -> Floats:
         """Return the (B,) light-weighted means of (N,) values."""
-        return self.sum(self.shares * np.asarray(values)[self.rows])
+        return self._sum(self.shares * np.where(self._used, values, 0))
+
+    def blocks(self, width: int) -> Iterator[slice]:
+        """Yield ranges of spectra, of `width` pixels each, that hold all the members."""
+        for rows in blocks(len(self.labels), width):
+            if (members := rows.start + np.flatnonzero(self._used[rows])).size:
+                yield slice(members[0], members[-1] + 1)
+
+    def add(self, rows: slice, values: Floats, totals: Floats) -> None:
+        """Add the (n, P) values of some spectra, but for NaN, to their bins' (B, P) totals."""
+        # Cubes are stored plane by plane, and so are best summed in that order.
+        _add_planes(np.ascontiguousarray(values.T), self.labels[rows], totals.T)
+
+    def zeros(self, width: int) -> Floats:
+        """Return empty (B, `width`) totals."""
+        return np.zeros((len(self.sizes), width), order="F")
+
+    def _sum(self, values: Floats) -> Floats:
+        return np.bincount(self.labels[self._used], values[self._used])
+
+
+@kernel
+def _add_planes(planes: Floats, labels: Ints, totals: Floats) -> None:
+    for pixel in range(len(planes)):
+        for row in range(len(labels)):
+            if labels[row] >= 0 and not np.isnan(planes[pixel, row]):
+                totals[pixel, labels[row]] += planes[pixel, row]
 
 
 def coadd(spectra: Spectra, pixels: slice, groups: Groups, noise: Floats) -> tuple[Floats, Floats]:
@@ -51,15 +73,16 @@ def coadd(spectra: Spectra, pixels: slice, groups: Groups, noise: Floats) -> tup
     `noise` is (N,), and stands in for the errors of spectra that have none.
     """
     width = len(spectra.wavelengths[pixels])
-    total, total_error = np.empty((2, groups.sizes.size, width))
-    for part in blocks(width, len(groups.rows)):
-        flux, error = read_block(spectra, groups.rows, _within(spectra, pixels, part))
-        error = noise[groups.rows, None] if error is None else error
-        good = ~np.isnan(flux + error)
-        share = groups.sum(good * groups.shares[:, None])
-        share[share < _LEAST_SHARE] = np.nan
-        total[:, part] = groups.sum(np.where(good, flux, 0)) / share
-        total_error[:, part] = np.sqrt(groups.sum(np.where(good, error**2, 0))) / share
+    total, variance, share = (groups.zeros(width) for _ in range(3))
+    for rows in groups.blocks(width):
+        flux, error = read_block(spectra, rows, pixels)
+        error = noise[rows, None] if error is None else error
+        blank = 0 * flux * error  # NaN at bad pixels, and 0 elsewhere
+        groups.add(rows, flux + blank, total)
+        groups.add(rows, error**2 + blank, variance)
+        groups.add(rows, groups.shares[rows, None] + blank, share)
+    share[share < _LEAST_SHARE] = np.nan
+    total, total_error = (np.divide(one, share, order="C") for one in (total, np.sqrt(variance)))
 
     for arm, inflation in zip(spectra.wavelengths[pixels].arms(), spectra.inflations, strict=True):
         if spectra.error is None and arm.stop > arm.start:
@@ -87,14 +110,14 @@ def mean_resolution(spectra: Spectra, pixels: slice, groups: Groups) -> Floats:
             _fill_gaps(shared[arm])
         return np.broadcast_to(shared[pixels], shape)
 
-    mean = np.empty(shape)
-    for part in blocks(width, len(groups.rows)):
-        fwhm = np.asarray(source[groups.rows, _within(spectra, pixels, part)], dtype=float)
-        known = np.isfinite(fwhm) & (fwhm > 0)
-        weights = known * groups.shares[:, None]
-        with np.errstate(invalid="ignore"):
-            square = groups.sum(weights * np.where(known, fwhm, 0) ** 2) / groups.sum(weights)
-        mean[:, part] = np.sqrt(square)
+    square, share = groups.zeros(width), groups.zeros(width)
+    for rows in groups.blocks(width):
+        fwhm = np.asarray(source[rows, pixels], dtype=float)
+        weights = np.where(np.isfinite(fwhm) & (fwhm > 0), groups.shares[rows, None], np.nan)
+        groups.add(rows, weights * fwhm**2, square)
+        groups.add(rows, weights, share)
+    with np.errstate(invalid="ignore"):
+        mean = np.sqrt(square / share, order="C")
     for row in np.flatnonzero(np.isnan(mean).any(axis=1)):
         for arm in spectra.wavelengths[pixels].arms():
             _fill_gaps(mean[row, arm])
@@ -103,16 +126,13 @@ def mean_resolution(spectra: Spectra, pixels: slice, groups: Groups) -> Floats:
 
 def shared_redshift(spectra: Spectra, groups: Groups) -> Floats:
     """Return the (B,) redshifts. The members of a bin must agree."""
-    members = np.broadcast_to(np.asarray(spectra.redshift, float), len(spectra))[groups.rows]
-    redshift = members[np.cumsum(groups.sizes) - 1]
-    if not np.array_equal(np.repeat(redshift, groups.sizes), members, equal_nan=True):
+    used = groups.labels >= 0
+    members = np.broadcast_to(np.asarray(spectra.redshift, float), len(spectra))[used]
+    redshift = np.empty(len(groups.sizes))
+    redshift[groups.labels[used]] = members
+    if not np.array_equal(redshift[groups.labels[used]], members, equal_nan=True):
         raise LosvdError("spectra with different redshifts share a bin; give one --redshift")
     return redshift
-
-
-def _within(spectra: Spectra, pixels: slice, part: slice) -> slice:
-    chosen = range(len(spectra.wavelengths))[pixels][part]
-    return slice(chosen.start, chosen.stop, chosen.step)
 
 
 def _fill_gaps(fwhm: Floats) -> None:

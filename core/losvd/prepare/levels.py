@@ -9,7 +9,7 @@ from losvd.base.arrays import Floats, Ints
 from losvd.base.robust import SIGMA_PER_MEDIAN
 from losvd.data.spectra import Spectra
 
-_BLOCK_VALUES = 2**21
+_BLOCK_VALUES = 2**17
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Levels:
 
 
 def blocks(length: int, values_per_item: int) -> Iterator[slice]:
-    """Split `range(length)` into slices of about two million values each."""
+    """Split `range(length)` into slices whose values fit in the processor's cache."""
     step = max(1, _BLOCK_VALUES // values_per_item)
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
@@ -49,12 +49,12 @@ def estimate_noise(flux: Floats) -> Floats:
 
 def read_block(spectra: Spectra, rows: slice | Ints, pixels: slice) -> tuple[Floats, Floats | None]:
     """Return copies of the flux and error in double precision, both NaN at bad pixels."""
-    flux = np.array(spectra.flux[rows, pixels], dtype=float, order="C")
+    flux = np.array(spectra.flux[rows, pixels], dtype=float)
     if spectra.error is None:
         # Files without errors mark missing data with zeros.
         flux[~np.isfinite(flux) | (flux == 0)] = np.nan
         return flux, None
-    error = np.array(spectra.error[rows, pixels], dtype=float, order="C")
+    error = np.array(spectra.error[rows, pixels], dtype=float)
     bad = ~(np.isfinite(flux) & np.isfinite(error) & (error > 0))
     flux[bad] = error[bad] = np.nan
     return flux, error
