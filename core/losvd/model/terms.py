@@ -133,7 +133,7 @@ class Marginal:
         return overlap, np.maximum(power - absorbed, 1e-12 * power + 1e-300)
 
     def fitted_directions(self, segment: int) -> Floats:
-        """Return (P, N) columns D, such that D D' is the covariance of a segment's whitened model."""
+        """Return (P, N) columns D, with D D' the covariance of a segment's whitened model."""
         one = self._stacked[segment]
         return np.matmul(one.white, self.root[:, one.places].T, dtype=np.float32)
 
