@@ -5,9 +5,9 @@ SQLite's transactions survive a kill or a full disk, which an HDF5 file being ex
 
 import logging
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +51,7 @@ class Checkpoint:
     def load(self, number: int) -> BinResult:
         query = "SELECT row, arrays, draws FROM bins WHERE number = ?"
         row, arrays, draws = self._database.execute(query, (number,)).fetchone()
-        return BinResult(
-            msgspec.msgpack.decode(row),
-            dict(np.load(BytesIO(arrays))),
-            dict(np.load(BytesIO(draws))),
-        )
+        return BinResult(msgspec.msgpack.decode(row), _unpack(arrays), _unpack(draws))
 
 
 @contextmanager
@@ -106,6 +102,14 @@ def _is_damaged(path: Path) -> bool:
 
 
 def _pack(arrays: dict[str, np.ndarray]) -> bytes:
-    stream = BytesIO()
-    np.savez(stream, allow_pickle=False, **arrays)
-    return stream.getvalue()
+    # `np.savez` would do, but takes a twentieth as long as a fit.
+    plain = {name: (one.dtype.str, one.shape, one.tobytes()) for name, one in arrays.items()}
+    return zlib.compress(msgspec.msgpack.encode(plain), level=0)  # for its checksum
+
+
+def _unpack(packed: bytes) -> dict[str, np.ndarray]:
+    plain = msgspec.msgpack.decode(zlib.decompress(packed))
+    return {
+        name: np.frombuffer(data, dtype).reshape(shape).copy()
+        for name, (dtype, shape, data) in plain.items()
+    }

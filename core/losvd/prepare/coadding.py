@@ -1,6 +1,6 @@
 """Sums the spectra of each bin, given which spectrum belongs to which."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from losvd.prepare.levels import Levels, blocks, estimate_noise, read_block, row
 
 # With less of its light than this, a pixel no longer stands for its bin.
 _LEAST_SHARE = 0.25
+# Tiles of this many pixels are quick to read whether a file is stored by plane or by spectrum.
+_TILE_PIXELS = 64
 
 
 class Groups:
@@ -39,31 +41,40 @@ class Groups:
         """Return the (B,) light-weighted means of (N,) values."""
         return self._sum(self.shares * np.where(self._used, values, 0))
 
-    def blocks(self, width: int) -> Iterator[slice]:
-        """Yield ranges of spectra, of `width` pixels each, that hold all the members."""
-        for rows in blocks(len(self.labels), width):
-            if (members := rows.start + np.flatnonzero(self._used[rows])).size:
-                yield slice(members[0], members[-1] + 1)
+    def totals(
+        self, pixels: range, read: Callable[[slice, slice], tuple[Floats, Floats]]
+    ) -> Floats:
+        """Return (3, B, P): the members' sums of two quantities, and of their shares.
 
-    def add(self, rows: slice, values: Floats, totals: Floats) -> None:
-        """Add the (n, P) values of some spectra, but for NaN, to their bins' (B, P) totals."""
-        # Cubes are stored plane by plane, and so are best summed in that order.
-        _add_planes(np.ascontiguousarray(values.T), self.labels[rows], totals.T)
-
-    def zeros(self, width: int) -> Floats:
-        """Return empty (B, `width`) totals."""
-        return np.zeros((len(self.sizes), width), order="F")
+        `read` returns both for some rows and pixels. Where either is NaN, a member adds nothing.
+        """
+        totals = np.zeros((3, len(pixels), len(self.sizes)))
+        for rows in blocks(len(self.labels), _TILE_PIXELS):
+            if not (members := rows.start + np.flatnonzero(self._used[rows])).size:
+                continue
+            rows = slice(members[0], members[-1] + 1)
+            for part in blocks(len(pixels), rows.stop - rows.start):
+                at = pixels[part]
+                tiles = np.broadcast_arrays(*read(rows, slice(at.start, at.stop, at.step)))
+                first, second = (np.require(tile.T, float, "CW") for tile in tiles)
+                _add_tile(first, second, self.shares[rows], self.labels[rows], part.start, totals)
+        return totals.mT.copy()
 
     def _sum(self, values: Floats) -> Floats:
         return np.bincount(self.labels[self._used], values[self._used])
 
 
 @kernel
-def _add_planes(planes: Floats, labels: Ints, totals: Floats) -> None:
-    for pixel in range(len(planes)):
+def _add_tile(
+    first: Floats, second: Floats, shares: Floats, labels: Ints, start: int, totals: Floats
+) -> None:
+    """Add the (p, n) values and (n,) shares of n spectra to (3, P, B) `totals`, from `start`."""
+    for pixel in range(len(first)):
         for row in range(len(labels)):
-            if labels[row] >= 0 and not np.isnan(planes[pixel, row]):
-                totals[pixel, labels[row]] += planes[pixel, row]
+            if labels[row] >= 0 and not np.isnan(first[pixel, row] + second[pixel, row]):
+                totals[0, start + pixel, labels[row]] += first[pixel, row]
+                totals[1, start + pixel, labels[row]] += second[pixel, row]
+                totals[2, start + pixel, labels[row]] += shares[row]
 
 
 def coadd(spectra: Spectra, pixels: slice, groups: Groups, noise: Floats) -> tuple[Floats, Floats]:
@@ -72,22 +83,20 @@ def coadd(spectra: Spectra, pixels: slice, groups: Groups, noise: Floats) -> tup
     Where some members are bad, the sum of the others is scaled up by their share of the light.
     `noise` is (N,), and stands in for the errors of spectra that have none.
     """
-    width = len(spectra.wavelengths[pixels])
-    total, variance, share = (groups.zeros(width) for _ in range(3))
-    for rows in groups.blocks(width):
-        flux, error = read_block(spectra, rows, pixels)
-        error = noise[rows, None] if error is None else error
-        blank = 0 * flux * error  # NaN at bad pixels, and 0 elsewhere
-        groups.add(rows, flux + blank, total)
-        groups.add(rows, error**2 + blank, variance)
-        groups.add(rows, groups.shares[rows, None] + blank, share)
+
+    def flux_and_variance(rows: slice, part: slice) -> tuple[Floats, Floats]:
+        flux, error = read_block(spectra, rows, part)
+        return flux, (noise[rows, None] if error is None else error) ** 2
+
+    chosen = range(len(spectra.wavelengths))[pixels]
+    total, variance, share = groups.totals(chosen, flux_and_variance)
     share[share < _LEAST_SHARE] = np.nan
-    total, total_error = (np.divide(one, share, order="C") for one in (total, np.sqrt(variance)))
+    total, total_error = total / share, np.sqrt(variance) / share
 
     for arm, inflation in zip(spectra.wavelengths[pixels].arms(), spectra.inflations, strict=True):
         if spectra.error is None and arm.stop > arm.start:
             # The scatter of a sum includes whatever covariance there is between its members.
-            for bins in blocks(len(total), width):
+            for bins in blocks(len(total), len(chosen)):
                 scale = estimate_noise(total[bins, arm]) / row_medians(total_error[bins, arm])
                 total_error[bins, arm] *= scale[:, None]
         elif inflation is not None:
@@ -101,23 +110,22 @@ def mean_resolution(spectra: Spectra, pixels: slice, groups: Groups) -> Floats:
 
     Gaps are interpolated; beyond an arm's first and last valid values it is NaN.
     """
-    width = len(spectra.wavelengths[pixels])
-    shape = (groups.sizes.size, width)
+    chosen = range(len(spectra.wavelengths))[pixels]
     source = spectra.fwhm if isinstance(spectra.fwhm, Derived) else np.asarray(spectra.fwhm)
     if len(source.shape) < 2:
         shared = np.array(np.broadcast_to(source[...], len(spectra.wavelengths)), dtype=float)
         for arm in spectra.wavelengths.arms():
             _fill_gaps(shared[arm])
-        return np.broadcast_to(shared[pixels], shape)
+        return np.broadcast_to(shared[pixels], (len(groups.sizes), len(chosen)))
 
-    square, share = groups.zeros(width), groups.zeros(width)
-    for rows in groups.blocks(width):
-        fwhm = np.asarray(source[rows, pixels], dtype=float)
-        weights = np.where(np.isfinite(fwhm) & (fwhm > 0), groups.shares[rows, None], np.nan)
-        groups.add(rows, weights * fwhm**2, square)
-        groups.add(rows, weights, share)
+    def weighted_square(rows: slice, part: slice) -> tuple[Floats, Floats]:
+        fwhm = np.asarray(source[rows, part], dtype=float)
+        known = np.isfinite(fwhm) & (fwhm > 0)
+        return groups.shares[rows, None] * fwhm**2, np.where(known, 0, np.nan)
+
+    square, _, share = groups.totals(chosen, weighted_square)
     with np.errstate(invalid="ignore"):
-        mean = np.sqrt(square / share, order="C")
+        mean = np.sqrt(square / share)
     for row in np.flatnonzero(np.isnan(mean).any(axis=1)):
         for arm in spectra.wavelengths[pixels].arms():
             _fill_gaps(mean[row, arm])
