@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import ndimage
 
 from input_files import binned, field, write
 from losvd import LosvdError, Registry, Spaxels, Spectra, Wavelengths
 from losvd.prepare import levels
 from losvd.prepare.binning import bin_spectra
 from losvd.registry import BINNING
+from losvd_plugins.binning import power
 
 ADAPTIVE = pytest.mark.parametrize("name", ["voronoi", "powerbin"])
 GALAXY = 60 * np.exp(-np.hypot(*(np.indices((25, 25)) - 12)) / 5)
@@ -60,6 +62,26 @@ def test_the_default_binning(side, on_grid, name):
     footprint = spectra.footprint if on_grid else None
     spaxels = Spaxels(np.arange(side**2), spectra.x, spectra.y, ones, ones, footprint)
     assert Registry().choose(BINNING, lambda binning: binning.is_default_for(spaxels)).name == name
+
+
+@pytest.mark.parametrize(("peak", "scatter"), [(9, 0.04), (25, 0.07)])
+def test_a_large_field_has_even_round_bins_without_accreting_it(peak, scatter, monkeypatch):
+    accreted, accrete = [], power.PowerBin
+    monkeypatch.setattr(
+        power, "PowerBin", lambda xy, *a, **k: accreted.append(len(xy)) or accrete(xy, *a, **k)
+    )
+    y, x = np.indices((150, 150)) - 70
+    image = 1 + peak * np.exp(-np.hypot(x + y / 3, 1.5 * y) / 20)
+    spectra = field(image, noise_inflation=lambda count: 1 + 0.2 * np.log10(count))
+    data = binned(spectra, snr=40)
+    assert sum(accreted) < 2000
+    snr = data.flux[:, 0] / data.error[:, 0] / 40
+    assert np.median(snr) == pytest.approx(1, abs=0.02)
+    assert snr.std() < scatter
+    labels = data.spectrum_bin.reshape(image.shape)
+    for members in (labels == number for number in range(len(data))):
+        assert ndimage.label(members, np.ones((3, 3)))[1] == 1
+        assert x[members].var() + y[members].var() < 1.6 * members.sum() / (2 * np.pi)
 
 
 def test_dithered_fibres_are_binned():

@@ -6,26 +6,17 @@ import logging
 import warnings
 from abc import abstractmethod
 from importlib.util import find_spec
-from typing import Any
 
 import numpy as np
 
 from losvd import Binning, Ints, LosvdError, Spaxels
 
+from .snr import NEAR_ENOUGH, snr_of_bins, summed_snr
+
 log = logging.getLogger(__name__)
 
 # The time that vorbin takes grows about as the square of the number of spaxels.
 _MOST_FOR_VORONOI = 20_000
-# Both libraries accept a bin that reaches about this share of the target.
-NEAR_ENOUGH = 0.8
-
-
-def summed_snr(spaxels: Spaxels, members: Any) -> float:
-    """Return the S/N of the sum of some spaxels, with their covariance."""
-    noise = np.sqrt(np.sum(spaxels.noise[members] ** 2))
-    if spaxels.noise_inflation is not None:
-        noise *= spaxels.noise_inflation(np.size(members))
-    return float(np.sum(spaxels.signal[members]) / noise)
 
 
 def _spacing(spaxels: Spaxels) -> float:
@@ -69,23 +60,21 @@ class Adaptive(Binning):
         except (ValueError, IndexError, RuntimeError) as error:
             # This is how both libraries end when they cannot complete a single bin.
             failure = error
-        order = np.argsort(labels, kind="stable")
-        bins = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
-        share = np.array([summed_snr(spaxels, members) for members in bins]) / target_snr
+        share = snr_of_bins(spaxels, np.unique(labels, return_inverse=True)[1]) / target_snr
 
-        if total < np.sqrt(2) * target_snr and (len(bins) == 1 or share.max() < NEAR_ENOUGH):
+        if total < np.sqrt(2) * target_snr and (share.size == 1 or share.max() < NEAR_ENOUGH):
             log.warning(
                 "The whole field reaches only S/N %.0f, enough for one bin; lower --snr for more.",
                 total,
             )
             return np.zeros_like(everything)
-        if len(bins) == 1:
+        if share.size == 1:
             raise LosvdError(
                 f"could not divide {len(spaxels)} spaxels of total S/N {total:.0f} into bins of "
                 f"{target_snr:g}; change --snr or --min-snr, or try another --binning"
             ) from failure
         if short := np.count_nonzero(share < 0.5):
-            log.warning("%d of %d bins have under half the target S/N.", short, len(bins))
+            log.warning("%d of %d bins have under half the target S/N.", short, share.size)
         return labels
 
 
@@ -126,17 +115,7 @@ class Power(Adaptive):
         return True
 
     def tessellate(self, spaxels: Spaxels, target_snr: float) -> Ints:
-        from powerbin import PowerBin
+        from .power import power_bins
 
-        def capacity(members: Any) -> float:
-            return max(summed_snr(spaxels, members), 1e-3) ** 2
-
-        positions = np.column_stack([spaxels.x, spaxels.y])
-        problem = positions, capacity, float(target_snr) ** 2, _spacing(spaxels)
-        try:
-            return PowerBin(*problem, verbose=0).bin_num
-        except ValueError:
-            # Its smoothing of the bins fails if it empties one, as is common among dithered fibres.
-            labels = PowerBin(*problem, verbose=0, regul=False).bin_num
-            log.info("powerbin could not even out its bins, so their S/N scatters more than usual.")
-            return labels
+        positions = np.column_stack([spaxels.x, spaxels.y]) / _spacing(spaxels)
+        return power_bins(spaxels, positions, target_snr)

@@ -6,7 +6,7 @@ import numpy as np
 
 from losvd import Binning, Floats, Ints, LosvdError, Spaxels
 
-from .adaptive import NEAR_ENOUGH, summed_snr
+from .snr import NEAR_ENOUGH, summed_snr
 
 log = logging.getLogger(__name__)
 
