@@ -83,6 +83,19 @@ def test_a_broad_component_does_not_leak_into_the_stars(broad, v, sigma):
     assert row["flags"] == "ok"
 
 
+@pytest.mark.parametrize(
+    "parts",
+    [[(0.85, -15, 40), (0.15, 150, 60)], [(0.8, 0, 60), (0.2, 160, 70)]],
+    ids=["like outliers", "like a second component"],
+)
+def test_the_wing_of_a_bright_skewed_line_counts_in_its_flux(parts):
+    spectra = losvd.simulate_spectra(age=0.3, snr=10).spectra
+    for share, v, sigma in parts:
+        fluxes = {4861.33: 60} | {at: 150 * part for at, part in OIII.items()}
+        spectra = with_lines(spectra, {at: share * one for at, one in fluxes.items()}, v, sigma)
+    assert_near(fit(spectra, **QUICK).table[0], flux_Hb=60, flux_OIII5007=150)
+
+
 def test_gas_outside_the_window_is_measured_and_the_stars_there_are_not():
     spectra = losvd.simulate_spectra(v=-60, gas=4, age=3, instrument=WIDE).spectra
     result = fit(spectra)

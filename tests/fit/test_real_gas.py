@@ -52,6 +52,16 @@ def test_a_line_in_a_telluric_band_is_measured(sami):
     assert np.max(table["flux_Ha_err"] / table["flux_Ha"]) < 0.05
 
 
+def test_the_flux_of_a_starbursts_skewed_lines_is_their_sum_over_pixels(shared):
+    fit = losvd.fit(shared / "data/desi/coadd-4-80613-thru20210324.fits")
+    rest = fit.data.wavelengths.at_rest(fit.table["redshift"][0])
+    emission = fit.data.flux[0] - fit.model[0] + fit.array("gas_model")[0]
+    per_pixel = emission * np.gradient(fit.data.wavelengths.values)
+    for name, at in {"Hb": 4861.33, "OIII5007": 5006.84, "Ha": 6562.8}.items():
+        summed = per_pixel[abs(rest - at) < 10].sum()
+        assert fit.table[f"flux_{name}"][0] == pytest.approx(summed, rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "window"),
     [

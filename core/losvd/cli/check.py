@@ -38,7 +38,7 @@ def check(results: Path, output: str | None, **options: Any) -> None:
     if path is not None:
         with writing(path, kind, fit.source) as draft:
             table.write(draft, format="ascii.ecsv")
-    click.echo("Shifts, in units of the statistical error:")
+    click.echo("Shifts, in units of the error:")
     shifts = table[[name for name in table.colnames if name != "untested"]]
     click.echo("\n".join(shifts.pformat(max_lines=-1, max_width=-1)))
     if any(
@@ -59,7 +59,7 @@ def check(results: Path, output: str | None, **options: Any) -> None:
     if len(moved):
         click.echo(
             f"{len(set(moved['bin']))} of {checked} bins moved by more than "
-            f"{checking.NOTABLE_SHIFT:g} errors. Their statistical errors understate the "
+            f"{checking.NOTABLE_SHIFT:g} errors. Their errors understate the "
             "uncertainty; suspect the templates, the resolution or unmasked emission."
         )
     untested = table[table["untested"] != ""]

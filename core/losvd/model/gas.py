@@ -70,10 +70,15 @@ class Gas:
         self.fluxes, self.significance = self.fluxes[kept], self.significance[kept]
         self._redraw()
 
-    def spectrum(self, number: int, fluxes: Floats | None = None) -> Floats:
-        """Return one segment's (P,) emission, for the current (C, L) fluxes or others."""
-        fluxes = self.fluxes if fluxes is None else fluxes
-        return np.einsum("cpl,cl->p", self._profiles[number][:, 0], fluxes)
+    def spectrum(self, number: int) -> Floats:
+        """Return one segment's (P,) emission."""
+        return np.einsum("cpl,cl->p", self._profiles[number][:, 0], self.fluxes)
+
+    def envelope(self, number: int) -> Floats:
+        """Return the (P,) emission with each line twice as wide, at the same height."""
+        wider = self.variance + 3 * self.observed_variance()
+        profiles = self.shapes[number].profiles(self.velocity, wider)[:, 0]
+        return 2 * self.unit(number) * np.einsum("cpl,cl->p", profiles, self.fluxes.clip(0))
 
     def covered(self) -> Floats:
         """Return (L,), true for the lines of which enough falls on pixels in use."""

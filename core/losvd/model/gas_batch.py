@@ -64,7 +64,7 @@ def _refine(
     """Return the (N, L + 2) values after Gauss-Newton steps, and their errors."""
     sharpest, lines = shapes.sharpest, values.shape[1] - 2
     for _ in range(_STEPS):
-        profiles = shapes.profiles(*values[:, lines:].T, orders=3)
+        profiles = shapes.profiles(values[:, -2], values[:, -1], orders=3)
         slopes = shapes.slopes(profiles, values[:, :lines], values[:, -1])
         design = np.dstack([profiles[:, 0], *slopes]) * root_weight[..., None]
         misfit = residual * root_weight - np.matvec(design[..., :lines], values[:, :lines])

@@ -19,7 +19,7 @@ from losvd.model.gas import Gas
 from losvd.model.least_squares import inverse_root
 from losvd.model.mismatch import Mismatch, MismatchTerms
 from losvd.model.segment import Segment
-from losvd.model.terms import Equations, Marginal, Term, integrate_out
+from losvd.model.terms import Equations, Marginal, Term, included, integrate_out
 
 # The LOSVD itself absorbs about this many degrees of freedom.
 _LOSVD_FREEDOM = 4
@@ -97,7 +97,7 @@ class LinearModel:
             trust = _TRUST[name.rstrip("0123456789 ")]
             squares = np.sum(marginal.coefficients(name, losvd) ** 2) + trust * stated**2
             measured = marginal.measured[marginal.places[name]].sum() + trust
-            self.scales[name] = float(np.sqrt(squares / measured))
+            self.scales = self.scales | {name: float(np.sqrt(squares / measured))}
 
         models = [marginal.model(number, losvd) for number in range(len(self.all_segments))]
         fitted_share = 1 - self.freedom(marginal) / self.pixels
@@ -154,7 +154,7 @@ class LinearModel:
             own[..., -1] = stars @ losvds.T - flux[:, None]
             for n, changes in enumerate(trials[number] if number < len(trials) else []):
                 own[:, n, :-1] = np.hstack([term.columns for term in changes])
-                own[:, n, -1] -= own[:, n, :-1] @ np.hstack([term.included for term in changes])
+                own[:, n, -1] -= included(changes)
             fixed = [term for term in terms if term.name not in names]
             equations.append(Equations(own.reshape(len(flux), -1), 0 * flux, fixed, whiten))
         form, chi2 = integrate_out(equations).form.reshape(2 * own.shape[1:]), []

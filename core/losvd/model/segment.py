@@ -12,7 +12,7 @@ from losvd.model.noise import autocorrelation, find_outliers, whiten, whitening_
 from losvd.model.spectrum import Spectrum
 from losvd.model.templates import Templates
 
-_LINE_MISFIT = 0.5  # of the emission at a pixel
+_LINE_MISFIT = 0.5  # of the emission's envelope at a pixel
 _INFLUENTIAL = 0.1  # of chi-squared
 
 
@@ -72,12 +72,12 @@ class Segment:
         """Return the (P,) data less the model, in units of the stated error."""
         return (self.spectrum.flux - model) / self.spectrum.error
 
-    def learn_outliers(self, model: Floats, emission: Floats | float = 0.0) -> bool:
+    def learn_outliers(self, model: Floats, envelope: Floats | float = 0.0) -> bool:
         """Reject the pixels that stand out of the residuals; return whether the change matters."""
         before, self.used, residual = self.used, self._allowed, self.residual(model)
         if self._clip:
-            # No line is a perfect Gaussian, and its other terms see to that.
-            judged = residual * (np.abs(residual) * self.spectrum.error > _LINE_MISFIT * emission)
+            # No line is a perfect Gaussian. If its wing were rejected, its flux would go with it.
+            judged = residual * (np.abs(residual) * self.spectrum.error > _LINE_MISFIT * envelope)
             self.used = self.used & ~find_outliers(judged, self.used, residual)
         return bool(residual**2 @ (self.used != before) > _INFLUENTIAL * residual**2 @ self.used)
 

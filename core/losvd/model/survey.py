@@ -1,5 +1,7 @@
 """A first look at one bin, which needs no prior: where its light is, and what its noise is like."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from losvd.base.arrays import Floats
@@ -44,7 +46,7 @@ class Survey:
         before = gas.observed_variance() if gas else 1.0
         self._fits = model.update(self._marginal, self.losvd)
         changed = [
-            segment.learn_outliers(fit, gas.spectrum(number) if gas else 0.0)
+            segment.learn_outliers(fit, gas.envelope(number) if gas else 0.0)
             for number, (segment, fit) in enumerate(
                 zip(model.all_segments, self._fits, strict=True)
             )
@@ -61,28 +63,33 @@ class Survey:
         stellar_velocity = float(self.losvd @ self.velocity)
         find_first(gas, self._fits, stellar_velocity)
         self._model.gas = gas
-        if split_first(gas, self._fits, stellar_velocity) and self._keeps_second(gas):
+        if self._keeps_second(gas, lambda: split_first(gas, self._fits, stellar_velocity)):
             return
         self._refit_with(gas)
         if not (gas.detected and gas.is_real(0)):
             give_up(gas, stellar_velocity)
-            return
-        if find_leftover(gas, self._fits, stellar_velocity) and self._keeps_second(gas):
-            return
-        # Left to set their own amplitude, the ripples would take a broad line for continuum.
-        calm = self._model.with_weak_ripples(self.velocity, self.losvd) or self._marginal
-        if find_broader(gas, calm, self.losvd):
-            self._keeps_second(gas)
+        elif not self._keeps_second(gas, lambda: find_leftover(gas, self._fits, stellar_velocity)):
+            # Left to set their own amplitude, the ripples would take a broad line for continuum.
+            calm = self._model.with_weak_ripples(self.velocity, self.losvd) or self._marginal
+            self._keeps_second(gas, lambda: find_broader(gas, calm, self.losvd))
 
-    def _keeps_second(self, gas: Gas) -> bool:
-        """Fit two components, and put the narrow one first; or go back to the first alone."""
+    def _keeps_second(self, gas: Gas, start: Callable[[], bool]) -> bool:
+        """Fit the two components that `start` may find; unless they are distinct, undo it all.
+
+        Two alike are degenerate, and can run far from the data.
+        """
+        # Steps replace these objects' attributes, and change none in place.
+        before = [(one, vars(one).copy()) for one in (self, self._model, gas, *gas.segments)]
+        if not start():
+            return False
         self._refit_with(gas)
         narrow, broad = np.sort(gas.observed_variance())
-        distinct = gas.is_real(0) and gas.is_real(1) and broad > _LEAST_BROADER * narrow
-        gas.keep(np.argsort(gas.variance).tolist() if distinct else [0])
-        if not distinct:
-            self._refit_with(gas)
-        return distinct
+        if gas.is_real(0) and gas.is_real(1) and broad > _LEAST_BROADER * narrow:
+            gas.keep(np.argsort(gas.variance).tolist())
+            return True
+        for one, attributes in before:
+            vars(one).update(attributes)
+        return False
 
     def _refit_with(self, gas: Gas) -> None:
         for number, segment in enumerate(gas.segments):

@@ -138,6 +138,11 @@ class Marginal:
         return np.matmul(one.white, self.root[:, one.places].T, dtype=np.float32)
 
 
+def included(terms: Sequence[Term]) -> Floats | float:
+    """Return the (P,) part of the model that these terms' present coefficients make."""
+    return sum((term.columns @ term.included for term in terms if term.included is not None), 0.0)
+
+
 def integrate_out(segments: Sequence[Equations]) -> Marginal:
     """Integrate over the coefficients of all the segments' terms."""
     places: dict[str, slice] = {}
@@ -151,8 +156,7 @@ def integrate_out(segments: Sequence[Equations]) -> Marginal:
     products, stacked = np.zeros((len(index), len(index))), []
     for stars, flux, terms, whiten in segments:
         terms = sorted(terms, key=lambda term: not term.local)
-        included = sum(t.columns @ t.included for t in terms if t.included is not None)
-        stars = stars - np.reshape(included, (-1, 1))
+        stars = stars - np.reshape(included(terms), (-1, 1))
         # The LOSVD sums to 1, so the data can be taken from every velocity's column.
         white = whiten(np.hstack([*(term.columns for term in terms), stars - flux[:, None]]))
         own = np.concatenate([index[places[term.name]] for term in terms])

@@ -16,6 +16,7 @@ from losvd.data.settings import Settings, parse_bins
 from losvd.model.mismatch import Mismatch
 from losvd.pipeline.execute import execute
 from losvd.pipeline.plan import plan_fit, resolve_components
+from losvd.pipeline.workers import keeping_workers
 from losvd.prepare.libraries import load_library
 from losvd.results.fit import Fit
 
@@ -28,6 +29,7 @@ _DEFAULT_BINS = 10
 _FREE_DEPTH = Mismatch(depth=0.5)
 
 
+@keeping_workers()
 def check(
     fit: Fit | str | PathLike[str],
     bins: str | list[int] | None = None,

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache, partial
 from itertools import islice
 from typing import Any, Protocol
 
@@ -21,8 +22,9 @@ _MOST_QUEUED = 512
 # Each batch carries the templates, which take a twentieth as long to send as a bin does to fit.
 _LARGEST_BATCH, _FEWEST_BATCHES = 8, 128
 # Below this many native fits, starting workers takes longer than they save.
-_FEWEST_FOR_WORKERS = 8
+_FEWEST_FOR_WORKERS, _FEWEST_FOR_KEPT = 16, 4
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_kept_workers: ContextVar[Callable[[int], Executor] | None] = ContextVar("workers", default=None)
 
 
 class Worker(Protocol):
@@ -78,15 +80,25 @@ def fit_bins(fitter: Worker, bins: Sequence[Any]) -> Generator[tuple[int, BinRes
         with _cluster(settings.scheduler) as executor:
             yield from _spread(executor, fitter, bins)
         return
-    few = len(bins) < _FEWEST_FOR_WORKERS and settings.sampler == "native"
+    native, kept = settings.sampler == "native", _kept_workers.get()
+    few = native and len(bins) < (_FEWEST_FOR_WORKERS if kept is None else _FEWEST_FOR_KEPT)
     jobs = min(settings.jobs or (1 if few else loky.cpu_count()), len(bins))
     # One native fit here first, so that the workers find its kernels already compiled.
-    here = len(bins) if jobs <= 1 else int(settings.sampler == "native")
+    here = len(bins) if jobs <= 1 else int(native)
     for data in bins[:here]:
         yield data.number, fitter(data)
     if bins[here:]:
-        with _local_workers(jobs) as executor:
+        with _local_workers(jobs) if kept is None else nullcontext(kept(jobs)) as executor:
             yield from _spread(executor, fitter, bins[here:])
+
+
+@contextmanager
+def keeping_workers() -> Iterator[None]:
+    """Let the several runs within share their local workers, which are slow to start."""
+    with ExitStack() as stack:
+        started = cache(lambda jobs: stack.enter_context(_local_workers(jobs)))
+        stack.callback(_kept_workers.reset, _kept_workers.set(started))
+        yield
 
 
 def _fit_batch(packed_fitter: bytes, bins: Sequence[Any]) -> list[tuple[int, BinResult]]:

@@ -56,9 +56,9 @@ class Groups:
             for part in blocks(len(pixels), rows.stop - rows.start):
                 at = pixels[part]
                 tiles = np.broadcast_arrays(*read(rows, slice(at.start, at.stop, at.step)))
-                first, second = (np.require(tile.T, float, "CW") for tile in tiles)
+                first, second = (np.require(tile.T, float, ["C", "W"]) for tile in tiles)
                 _add_tile(first, second, self.shares[rows], self.labels[rows], part.start, totals)
-        return totals.mT.copy()
+        return np.swapaxes(totals, 1, 2).copy()
 
     def _sum(self, values: Floats) -> Floats:
         return np.bincount(self.labels[self._used], values[self._used])
