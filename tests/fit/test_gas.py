@@ -84,16 +84,21 @@ def test_a_broad_component_does_not_leak_into_the_stars(broad, v, sigma):
 
 
 @pytest.mark.parametrize(
-    "parts",
-    [[(0.85, -15, 40), (0.15, 150, 60)], [(0.8, 0, 60), (0.2, 160, 70)]],
-    ids=["like outliers", "like a second component"],
+    ("snr", "parts"),
+    [
+        (10, [(0.85, -15, 40), (0.15, 150, 60)]),
+        (10, [(0.8, 0, 60), (0.2, 160, 70)]),
+        (10, [(0.75, 20, 35), (0.25, -420, 35)]),
+        (100, [(0.65, -20, 70), (0.35, 95, 220)]),
+    ],
+    ids=["wing like outliers", "two alike", "two peaks", "far brighter than the noise"],
 )
-def test_the_wing_of_a_bright_skewed_line_counts_in_its_flux(parts):
-    spectra = losvd.simulate_spectra(age=0.3, snr=10).spectra
+def test_bright_lines_of_any_shape_keep_their_flux_and_spare_the_stars(snr, parts):
+    spectra = losvd.simulate_spectra(age=2, snr=snr).spectra
     for share, v, sigma in parts:
         fluxes = {4861.33: 60} | {at: 150 * part for at, part in OIII.items()}
         spectra = with_lines(spectra, {at: share * one for at, one in fluxes.items()}, v, sigma)
-    assert_near(fit(spectra, **QUICK).table[0], flux_Hb=60, flux_OIII5007=150)
+    assert_near(fit(spectra, **QUICK).table[0], flux_Hb=60, flux_OIII5007=150, v=0, sigma=120)
 
 
 def test_gas_outside_the_window_is_measured_and_the_stars_there_are_not():

@@ -23,6 +23,9 @@ _DETECTED = 4.0  # errors, for the best line
 _DISTINCT = 15.0  # errors, for a line to have a profile of its own
 _PROFILE_SCALE = 0.004
 _HERMITE_NORMS = np.sqrt([[1], [2], [6], [24]])  # of orders 1 to 4
+_LEAST_BROADER = 2.0  # in observed variance
+_LEAST_APART = 1.5  # of the broader one's observed sigma
+_FAINTEST_PEAK = 0.12  # of the flux
 _LEAST_COVERED = 0.3  # of a line's flux
 
 
@@ -34,6 +37,7 @@ class Gas:
         fluxes, significance: (C, L).
         detected: if not, the kinematics are a guess and the fluxes have a prior near zero.
         shapes: the lines on each segment.
+        sharpest: the spectrograph's least variance at any line.
     """
 
     def __init__(self, lines: Sequence[EmissionLine], segments: Sequence[Segment]) -> None:
@@ -44,7 +48,7 @@ class Gas:
         self.fluxes: Floats = np.empty((0, len(lines)))
         self.significance: Floats = np.empty((0, len(lines)))
         self._profiles: list[Floats] = []  # (C, 5, P, L) for each segment
-        self._sharpest = min(shapes.sharpest for shapes in self.shapes)
+        self.sharpest = min(shapes.sharpest for shapes in self.shapes)
         at = np.array([line.wavelengths[0] for line in lines])
         gaps = [np.abs(one.spectrum.rest[:, None] - at).min(axis=0) for one in segments]
         self._instrumental = np.array(
@@ -125,14 +129,36 @@ class Gas:
             widened = marginal.coefficients("gas variance", losvd)
             self.velocity = self.velocity + moved.clip(-np.sqrt(width), np.sqrt(width))
             self.variance = self.variance + widened.clip(-0.6 * width, 1.5 * width)
-            self.variance = self.variance.clip(-NARROWEST * self._sharpest)
+            self.variance = self.variance.clip(-NARROWEST * self.sharpest)
             self._redraw()
 
     def is_real(self, component: int) -> bool:
         """Say whether a component stands out, and is no single spike narrower than any line."""
         second, best = np.sort(np.append(self.significance[component], 0))[-2:]
-        is_spike = self.variance[component] <= -NARROWEST * self._sharpest and second < 3
+        is_spike = self.variance[component] <= -NARROWEST * self.sharpest and second < 3
         return bool(np.hypot(best, max(second - 1, 0)) > _DETECTED and not is_spike)
+
+    def distinct_pair(self) -> list[int] | None:
+        """Return two components' order, if both are real and they differ enough.
+
+        A core comes before its wings, and the brighter of two peaks before the fainter.
+        """
+        if not (self.is_real(0) and self.is_real(1)):
+            return None
+        variance, shares = self.observed_variance(), self.shares()
+        if np.ptp(self.velocity) < _LEAST_APART * np.sqrt(variance.max()):
+            differ = variance.max() > _LEAST_BROADER * variance.min()
+            return np.argsort(variance).tolist() if differ else None
+        # Neither a cosmic ray beside one line, nor a piece of a wing, is a second peak.
+        lines = np.sum(self.significance > _DETECTED, axis=1)
+        is_peak = lines.min() > 1 and shares.min() > _FAINTEST_PEAK
+        return np.argsort(-shares).tolist() if is_peak else None
+
+    def shares(self) -> Floats:
+        """Return each component's share of the flux, in the lines that are seen."""
+        seen = self.significance.max(axis=0) >= min(3, self.significance.max())
+        parts = self.fluxes[:, seen].clip(0).sum(axis=1)
+        return parts / parts.sum()
 
     def instrumental(self) -> float:
         """Return the spectrograph's variance at the line that is best seen."""
@@ -147,3 +173,5 @@ class Gas:
             self.unit(number) * shapes.profiles(self.velocity, self.variance, orders=5)
             for number, shapes in enumerate(self.shapes)
         ]
+        for number, segment in enumerate(self.segments):
+            segment.envelope = self.envelope(number)

@@ -1,6 +1,5 @@
 """Looks for a bin's gas in what its stars leave: one component, and then a second."""
 
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,6 +16,7 @@ _UNSEEN_SIGMA = 80.0  # km/s
 
 _WIDE = 200.0  # km/s; a first component beyond it may hide a narrower one
 _MANY_OUTLIERS = 15
+_SECOND_PEAK = 3.0  # observed sigmas from the first
 _BRIGHT = 10.0  # angstroms of equivalent width
 _BROAD_RATIOS = (2.0, 3.0, 4.5, 7.0, 10.0, 16.0)  # to the narrow lines' observed sigma
 _BROAD_OFFSETS = (-1.0, -0.4, 0.0, 0.4, 1.0)  # of the broad sigma
@@ -27,7 +27,7 @@ _BROAD_LINES = 4
 
 def find_first(gas: Gas, models: list[Floats], stellar_velocity: float) -> None:
     """Start the first component where the lines together stand out most from each (P,) model."""
-    gas.detected = _add_best_match(gas, models, stellar_velocity, _SIGMAS, _WORTH_FITTING)
+    gas.detected = _add_best_match(gas, models, _trials(gas, stellar_velocity), _WORTH_FITTING)
     if not gas.detected:
         give_up(gas, stellar_velocity)
 
@@ -36,28 +36,34 @@ def split_first(gas: Gas, models: list[Floats], stellar_velocity: float) -> bool
     """Start a narrow and a broad component, in place of a bright one that may be their blend."""
     if gas.variance[0] < _SIGMAS[2] ** 2 or gas.fluxes.max() < _BRIGHT:
         return False
-    for sigmas in (_SIGMAS[:2], _SIGMAS[-1:]):
-        _add_best_match(gas, models, stellar_velocity, sigmas, 0)
+    trials = _trials(gas, stellar_velocity)
+    for chosen in (trials[1] < _SIGMAS[2], trials[1] == _SIGMAS[-1]):
+        _add_best_match(gas, models, trials[:, chosen], 0)
     gas.keep([1, 2])
     return True
 
 
-def _outliers(gas: Gas) -> int:
-    return sum(int(np.sum(one.spectrum.usable & ~one.used)) for one in gas.segments)
-
-
 def find_leftover(gas: Gas, models: list[Floats], stellar_velocity: float) -> bool:
     """Start a second component that was rejected as outliers, if any; say whether there is one."""
+    velocity, sigma = trials = _trials(gas, stellar_velocity)
     first = np.sqrt(gas.observed_variance()[0])
-    sigmas = [sigma for sigma in _SIGMAS if first > max(2 * sigma, _WIDE)]
-    if _outliers(gas) > _MANY_OUTLIERS:
-        sigmas += [sigma for sigma in _SIGMAS if sigma > max(2 * first, _WIDE)]
-    return bool(sigmas) and _add_best_match(gas, models, stellar_velocity, sigmas, _BROAD_GAIN)
+    outliers = sum(np.sum(one.spectrum.usable & ~one.used) for one in gas.segments)
+    narrower = first > np.maximum(2 * sigma, _WIDE)
+    broader = (sigma > max(2 * first, _WIDE)) & (outliers > _MANY_OUTLIERS)
+    apart = (np.abs(velocity - gas.velocity[0]) > _SECOND_PEAK * first) & (sigma < _WIDE)
+    chosen = narrower | broader | (apart & (outliers > 0))
+    return chosen.any() and _add_best_match(gas, models, trials[:, chosen], _BROAD_GAIN)
 
 
-def _add_best_match(
-    gas: Gas, models: list[Floats], stellar_velocity: float, sigmas: Sequence[float], least: float
-) -> bool:
+def _trials(gas: Gas, stellar_velocity: float) -> Floats:
+    """Return (2, n) velocities and dispersions, close enough together for any line to match one."""
+    steps = 0.7 * np.sqrt(np.square(_SIGMAS) + gas.sharpest)
+    offsets = [np.arange(-(_REACH // step), _REACH // step + 1) * step for step in steps]
+    sigma = np.repeat(_SIGMAS, list(map(len, offsets)))
+    return np.array([stellar_velocity + np.concatenate(offsets), sigma])
+
+
+def _add_best_match(gas: Gas, models: list[Floats], trials: Floats, least: float) -> bool:
     spectra = [segment.spectrum for segment in gas.segments]
     order = np.argsort(rest := np.concatenate([spectrum.rest for spectrum in spectra]))
     fwhm = np.concatenate([spectrum.fwhm for spectrum in spectra])
@@ -72,10 +78,7 @@ def _add_best_match(
         ]
     )[:, None, order]
     shapes = LineShapes(gas.lines, rest[order], fwhm[order])
-    steps = 0.7 * np.sqrt(np.square(sigmas) + shapes.sharpest)
-    offsets = [np.arange(-(_REACH // step), _REACH // step + 1) * step for step in steps]
-    velocity = stellar_velocity + np.concatenate(offsets)
-    variance = np.repeat(np.square(sigmas), list(map(len, offsets)))
+    velocity, variance = trials[0], trials[1] ** 2
     fluxes, significance = shapes.matches(residual, weight, velocity[None], variance[None])
     score = np.maximum(significance[0].clip(0) ** 2 - _NOISE_SQUARE, 0).sum(axis=1)
     # Blended lines would each take all the flux, so broad shapes must win clearly.
@@ -89,9 +92,9 @@ def _add_best_match(
 
 def give_up(gas: Gas, stellar_velocity: float) -> None:
     """Leave only the chance of faint lines that move with the stars."""
-    gas.keep([])
     gas.detected = False
     gas.add_component(stellar_velocity, _UNSEEN_SIGMA**2, np.zeros(len(gas.lines)))
+    gas.keep([-1])
 
 
 def find_broader(gas: Gas, marginal: Marginal, losvd: Floats) -> bool:

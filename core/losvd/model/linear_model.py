@@ -108,6 +108,10 @@ class LinearModel:
             segment.learn_noise_scale(model, fitted_share)
         return models
 
+    def forget_scale(self, name: str) -> None:
+        """Return an adaptive term to its stated scale."""
+        self.scales = {other: scale for other, scale in self.scales.items() if other != name}
+
     def with_weak_ripples(self, velocity: Floats, losvd: Floats) -> Marginal | None:
         """Linearise with the ripples at their stated scale, if any have grown far past it."""
         weak = copy(self)

@@ -13,6 +13,9 @@ from losvd.model.spectrum import Spectrum
 from losvd.model.templates import Templates
 
 _LINE_MISFIT = 0.5  # of the emission's envelope at a pixel
+# No line's profile is known better than this share of its envelope. Taken as exact, a very bright
+# line's misfit would outweigh all the stars' lines.
+_LINE_ERROR = 0.005
 _INFLUENTIAL = 0.1  # of chi-squared
 
 
@@ -25,6 +28,7 @@ class Segment:
         level: (P,) a smooth curve through the data.
         used: (P,) the usable pixels that are not outliers.
         noise_scale: the factor by which the noise exceeds the stated errors.
+        envelope: (P,) of the emission lines; see `Gas.envelope`.
         correlation: the noise's autocorrelation at lags 0, 1, ...
     """
 
@@ -51,12 +55,18 @@ class Segment:
             self.level = self.smooth(spectrum.flux)
         self.multiplier = self.level if continuum.multiplicative else np.ones(len(self.level))
         self.noise_scale = 1.0
+        self.envelope: Floats = np.zeros(len(self.level))
         self.correlation: Floats = np.ones(1)
 
     @property
     def resolution(self) -> float:
         """The dispersion of an unresolved line in the model, in km/s."""
         return float(np.hypot(self.spectrum.instrumental_sigma, np.median(self.excess_width)))
+
+    @property
+    def noise(self) -> Floats:
+        """The (P,) standard deviation of the data about the model."""
+        return np.hypot(self.spectrum.error * self.noise_scale, _LINE_ERROR * self.envelope)
 
     def smooth(self, values: Floats) -> Floats:
         """Return the (P,) polynomial that fits `values` at the pixels in use."""
@@ -65,19 +75,18 @@ class Segment:
 
     def whitening(self) -> partial[Floats]:
         """Return the function that makes the noise of (P, n) values independent unit normals."""
-        error = self.spectrum.error * self.noise_scale
-        return partial(whiten, whitening_taps(error, self.used, self.correlation))
+        return partial(whiten, whitening_taps(self.noise, self.used, self.correlation))
 
     def residual(self, model: Floats) -> Floats:
         """Return the (P,) data less the model, in units of the stated error."""
         return (self.spectrum.flux - model) / self.spectrum.error
 
-    def learn_outliers(self, model: Floats, envelope: Floats | float = 0.0) -> bool:
+    def learn_outliers(self, model: Floats) -> bool:
         """Reject the pixels that stand out of the residuals; return whether the change matters."""
-        before, self.used, residual = self.used, self._allowed, self.residual(model)
+        before, self.used, residual = self.used, self._allowed, self._standardised(model)
         if self._clip:
             # No line is a perfect Gaussian. If its wing were rejected, its flux would go with it.
-            judged = residual * (np.abs(residual) * self.spectrum.error > _LINE_MISFIT * envelope)
+            judged = residual * (np.abs(self.spectrum.flux - model) > _LINE_MISFIT * self.envelope)
             self.used = self.used & ~find_outliers(judged, self.used, residual)
         return bool(residual**2 @ (self.used != before) > _INFLUENTIAL * residual**2 @ self.used)
 
@@ -89,10 +98,13 @@ class Segment:
 
     def learn_noise_scale(self, model: Floats, fitted_share: float) -> None:
         """Take the noise from the residuals, of which the fit absorbed `fitted_share`."""
-        square = np.mean(self.residual(model)[self.used] ** 2)
-        self.noise_scale = float(np.sqrt(square / (1 - fitted_share)))
+        square = np.mean(self._standardised(model)[self.used] ** 2)
+        self.noise_scale *= float(np.sqrt(square / (1 - fitted_share)))
 
     def learn_correlation(self, model: Floats, fitted: Floats) -> None:
         """Take the noise's correlation from the residuals; see `Marginal.fitted_directions`."""
         removed = fitted * self.used[:, None]
-        self.correlation = autocorrelation(self.residual(model), self.used, removed)
+        self.correlation = autocorrelation(self._standardised(model), self.used, removed)
+
+    def _standardised(self, model: Floats) -> Floats:
+        return (self.spectrum.flux - model) / self.noise

@@ -11,10 +11,10 @@ from losvd.model.grid import GridRule, gaussian
 from losvd.model.linear_model import LinearModel
 from losvd.model.search import Lines, Pursuit
 
-_MOST_ROUNDS = 6
-# Of the gas lines' variance, between rounds. The steps converge quadratically, and more follow.
-_SETTLED = 0.15
-_LEAST_BROADER = 2.5  # in observed variance
+_MOST_ROUNDS = 8
+# Of the gas lines' variance, between rounds. One component converges quadratically, and more steps
+# follow. Two trade light slowly, as the outliers in their wings come back.
+_SETTLED = {1: 0.15, 2: 0.03}
 
 
 class Survey:
@@ -46,13 +46,10 @@ class Survey:
         before = gas.observed_variance() if gas else 1.0
         self._fits = model.update(self._marginal, self.losvd)
         changed = [
-            segment.learn_outliers(fit, gas.envelope(number) if gas else 0.0)
-            for number, (segment, fit) in enumerate(
-                zip(model.all_segments, self._fits, strict=True)
-            )
+            one.learn_outliers(fit) for one, fit in zip(model.all_segments, self._fits, strict=True)
         ]
-        moving = gas is not None and abs(gas.observed_variance() / before - 1).max() > _SETTLED
-        return any(changed) or moving
+        moved = np.abs(gas.observed_variance() / before - 1) if gas else np.zeros(1)
+        return any(changed) or moved.max() > _SETTLED[len(moved)]
 
     def _settle(self, least: int) -> None:
         for done in range(1, _MOST_ROUNDS):
@@ -82,10 +79,10 @@ class Survey:
         before = [(one, vars(one).copy()) for one in (self, self._model, gas, *gas.segments)]
         if not start():
             return False
+        self._model.forget_scale("gas profiles")
         self._refit_with(gas)
-        narrow, broad = np.sort(gas.observed_variance())
-        if gas.is_real(0) and gas.is_real(1) and broad > _LEAST_BROADER * narrow:
-            gas.keep(np.argsort(gas.variance).tolist())
+        if order := gas.distinct_pair():
+            gas.keep(order)
             return True
         for one, attributes in before:
             vars(one).update(attributes)

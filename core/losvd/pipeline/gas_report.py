@@ -48,9 +48,7 @@ def report_gas(
             f"{prefix}_sigma_err": float(sigma_error[component]),
         }
     if len(velocity) > 1:
-        seen = gas.significance.max(axis=0) > 3
-        parts = gas.fluxes[:, seen].clip(0).sum(axis=1)
-        values["gas_broad_share"] = float(parts[1] / parts.sum())
+        values["gas_broad_share"] = float(gas.shares()[1])
     return values
 
 
