@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from input_files import read
 from losvd import LosvdError
 from losvd.data.masks import MaskedRange
-from losvd.textfiles import read_mask, read_resolution, read_table
+from losvd.textfiles import read_mask, read_resolution, read_table, tables
+from losvd.textfiles.linelist import read_lines
 
 
 @pytest.fixture
@@ -62,6 +63,7 @@ def test_a_spectrum_can_state_its_medium_resolution_and_redshift(saved, tmp_path
         ("4800 1\n4801 1 1\n4802 1\n", "line 2 has more values"),
         ("wave,flux\n48o0,1\n4801,1\n4802,1\n", "line 2: '48o0'"),
         ("wave,flux\n#REF!,1\n4801,1\n4802,1\n", "line 2: '#REF!'"),
+        ("wave,flux,error\n4800,1,\n4801,1,\n", "'error' is empty"),
         ("4800 1\n4800 2\n", "occurs twice"),
         ("480 1\n481 2\n", "give -O text.unit="),
         ("4800 1 1 1\n4801 1 1 1\n", "4 unnamed columns"),
@@ -145,7 +147,14 @@ def test_a_resolution_table_however_it_was_saved(saved, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["5000 2000\n6000 2100\n", "# wave sigma\n5000 1\n6000 1\n", "5000 0\n6000 2\n"]
+    "text",
+    [
+        "5000 2000\n6000 2100\n",
+        "# wave sigma\n5000 1\n6000 1\n",
+        "# wave sigma_inst\n5000 1\n6000 1\n",
+        "# wave fwhm_kms\n5000 30\n6000 30\n",
+        "5000 0\n6000 2\n",
+    ],
 )
 def test_other_measures_of_resolution_are_not_taken_for_a_fwhm(saved, text):
     with pytest.raises(LosvdError, match=r"(?i)fwhm"):
@@ -156,3 +165,45 @@ def test_a_resolution_table_with_an_infinite_wavelength_is_refused(tmp_path):
     (path := tmp_path / "lsf.txt").write_text("wavelength fwhm\n4000 2.8\n5000 2.7\ninf 2.6\n")
     with pytest.raises(LosvdError):
         read_resolution(path)
+
+
+@pytest.mark.parametrize("head", ["", "A title\n# fwhm = 2\nWave [nm]|flux\n", "# wave|flux\n"])
+@pytest.mark.parametrize("delimiter", [",", " ", "\t", ";"])
+@pytest.mark.parametrize(
+    "last",
+    ["900|-nan", "900|1D2", "900|1 # bright", "900|1,5", "900|#N/A", "900", "900|1|2", "x|1"],
+)
+def test_a_long_table_is_read_as_a_short_one_is(saved, monkeypatch, head, delimiter, last):
+    def outcome():
+        try:
+            table = read_table(path)
+        except LosvdError as error:
+            return str(error)
+        return table.pformat(show_dtype=True), dict(table.meta)
+
+    rows = "".join(f"{500 + row}|{row / 8}\n" for row in range(20))
+    path = saved((head + rows + last).replace("|", delimiter))
+    short = outcome()
+    monkeypatch.setattr(tables, "_HEAD", 10)
+    assert outcome() == short
+    assert (tables._read_long_plain(path.read_text().splitlines()) is None) == ("nan" not in last)
+
+
+@pytest.mark.parametrize("medium", ["vacuum", "Vacuum", "vac"])
+def test_a_line_list_in_vacuum_is_converted(saved, medium):
+    (line,) = read_lines(saved(f"# medium = {medium}\nname,wavelength\nOIII,5008.24\n"))
+    assert line.wavelengths == pytest.approx([5006.84], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("strength\nOIII,4958.91,0.335\n,5006.84,1", "row 2 has no name"),
+        ("strength\nOIII,4958.91,0.335\noiii.,5006.84,1", "nearly one name"),
+        ("strength\nHb,4861.33,1\nHa,,1\nHg,4340.46,1", "row 2 has no wavelength"),
+        ("ratio\nOIII,4958.91,0.335\nOIII,5006.84,1", "column strength"),
+    ],
+)
+def test_an_ambiguous_line_list_names_the_cause(saved, rows, cause):
+    with pytest.raises(LosvdError, match=cause):
+        read_lines(saved(f"name,wavelength,{rows}\n"))

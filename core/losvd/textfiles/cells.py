@@ -9,7 +9,21 @@ import numpy as np
 from losvd.base.errors import LosvdError
 
 _DELIMITERS = (";", "\t", "|", " ", ",")
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "indef", "-", "--", "---", "..."}
+_MISSING = {
+    "",
+    "nan",
+    "-nan",
+    "na",
+    "n/a",
+    "#n/a",
+    "null",
+    "none",
+    "indef",
+    "-",
+    "--",
+    "---",
+    "...",
+}
 # A "#" starts a comment, unless it starts one of a spreadsheet's error values.
 HASH = r"#(?!N/A|DIV/0!|(?:REF|VALUE|NUM|NULL)!|NAME\?)"
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"

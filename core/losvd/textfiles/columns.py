@@ -9,7 +9,7 @@ from astropy.table import Column, Table
 from losvd.base.arrays import Floats
 from losvd.base.errors import LosvdError
 from losvd.base.units import angstroms_per, to_angstroms
-from losvd.data.wavelengths import Medium, medium_named
+from losvd.data.wavelengths import Medium, Wavelengths, medium_named
 
 WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wave", "lambda", "lam", "wl", "wav", "awav", "λ")
 _QUALIFIERS = {"air", "vac", "vacuum", "obs", "observed"}
@@ -41,8 +41,16 @@ def has_names(table: Table, known: Iterable[str]) -> bool:
 def numbers(column: Column) -> Floats:
     """Return a column's values as floats."""
     if column.dtype.kind not in "iufb":
-        raise LosvdError(f"column {column.name!r} does not hold numbers; check the table")
+        fault = "does not hold numbers" if any(map(str, column)) else "is empty"
+        raise LosvdError(f"column {column.name!r} {fault}; mend or remove it")
     return np.ma.filled(np.ma.asarray(column.data, dtype=float), np.nan)
+
+
+def complete(values: Floats, what: str) -> Floats:
+    """Return the (rows,) values, refusing any that is missing."""
+    for row in np.flatnonzero(~np.isfinite(values)):
+        raise LosvdError(f"row {row + 1} has no {what}; fill it in or remove it")
+    return values
 
 
 def length_unit(column: Column) -> str:
@@ -72,6 +80,14 @@ def table_medium(table: Table) -> Medium | None:
 def wavelengths_in(column: Column) -> Floats:
     """Return a column of wavelengths in angstroms."""
     return to_angstroms(numbers(column), length_unit(column))
+
+
+def in_air(angstroms: Floats, column: Column, table: Table) -> Floats:
+    """Return wavelengths in air, given in the medium that their column or its table states."""
+    if (column_medium(column) or table_medium(table)) != "vacuum":
+        return angstroms
+    # `Wavelengths` takes only ascending runs.
+    return np.array([Wavelengths(one + np.arange(2), "vacuum").to("air")[0] for one in angstroms])
 
 
 def widths_in(column: Column, wavelength: Column) -> Floats:

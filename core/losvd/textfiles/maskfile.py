@@ -10,7 +10,6 @@ from astropy.table import Column, Table
 from losvd.base.arrays import SPEED_OF_LIGHT, Bools, Floats
 from losvd.base.errors import LosvdError
 from losvd.data.masks import MaskedRange, is_observed_frame
-from losvd.data.wavelengths import Wavelengths
 from losvd.textfiles import columns
 from losvd.textfiles.tables import read_table
 
@@ -71,9 +70,7 @@ def _limits(table: Table) -> tuple[Floats, Floats]:
         raise LosvdError(f"row {row + 1} ({first[row]:g}, {second[row]:g}) is not a range; mend it")
     if not are_limits and np.median(high - low) > _WIDEST:
         log.warning("The mask's widths are taken as angstroms; if not, head them width [km/s].")
-    if (columns.column_medium(first) or columns.table_medium(table)) == "vacuum":
-        low, high = (np.array([_in_air(value) for value in limit]) for limit in (low, high))
-    return low, high
+    return columns.in_air(low, first, table), columns.in_air(high, first, table)
 
 
 def _find(table: Table, names: tuple[str, ...]) -> Column | None:
@@ -89,10 +86,6 @@ def _unknown_columns(table: Table) -> LosvdError:
         f"its columns are {', '.join(table.colnames)}; name them centre and width (or half_width), "
         "or low and high, with [km/s] after a width that is a velocity"
     )
-
-
-def _in_air(vacuum: float) -> float:
-    return float(Wavelengths(np.array([vacuum, vacuum + 1]), "vacuum").to("air")[0])
 
 
 def _is_sky(table: Table) -> Bools:

@@ -1,5 +1,6 @@
 """Reads a table of spectral resolution against wavelength."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from losvd.textfiles import columns
 from losvd.textfiles.tables import read_table
 
 _POWER = ("r", "resolving_power")
+# A comment that names the second column so is a header, and the column is no FWHM in angstroms.
+_OTHER_WIDTH = re.compile(r"sig|std|disp|hwhm|km_?/?s|vel|pix")
 
 
 def read_resolution(path: str | Path) -> tuple[Floats, Floats]:
@@ -29,12 +32,11 @@ def _curve(table: Table) -> tuple[Floats, Floats]:
     width, power = columns.find_column(table, ["fwhm"]), columns.find_column(table, _POWER)
     if len(table.columns) >= 2 and not columns.has_names(table, ("fwhm", "sigma", *_POWER)):
         at, width = table.columns[0], table.columns[1]
+        width = None if _OTHER_WIDTH.search(width.name) else width
     if at is None or (width is None and power is None):
         found = ", ".join(table.colnames)
         raise LosvdError(f"its columns are {found}; name them wavelength and fwhm (or R)")
-    wavelength = columns.wavelengths_in(at)
-    for row in np.flatnonzero(~np.isfinite(wavelength)):
-        raise LosvdError(f"row {row + 1} has no wavelength; fill it in or remove it")
+    wavelength = columns.complete(columns.wavelengths_in(at), "wavelength")
     with np.errstate(divide="ignore"):
         fwhm = (
             wavelength / columns.numbers(power) if width is None else columns.widths_in(width, at)

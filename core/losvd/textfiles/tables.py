@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ _COMMENT = re.compile(rf'\s*"?(?:{cells.HASH}|%|!|//)+')
 _NAME_AND_UNIT = re.compile(r"(.*?)\s*[\[(](.*)[\])]")
 _SETTING = re.compile(r"""(\w+)\s*[:=]\s*["']*([^\s,;"']+(?:,\d+)?(?: [^\s,;"'#/]+)?)["'\s,;]*""")
 _LABEL_NAMES = {"label", "name", "id", "line", "comment", "note", "notes"}
+_HEAD = 200  # lines
 
 
 class _Row(NamedTuple):
@@ -53,7 +55,9 @@ def read_table(path: str | Path) -> Table:
         raise LosvdError(f"{path} is not UTF-8 text; save it as CSV or plain text in UTF-8")
     try:
         lines = text.splitlines()
-        return _read_ecsv(lines) if text.startswith("# %ECSV") else _read_columns(lines)
+        if text.startswith("# %ECSV"):
+            return _read_ecsv(lines)
+        return _read_long_plain(lines) or _read_columns(lines)[0]
     except LosvdError as error:
         raise LosvdError(f"{path}: {error}") from error
     except (ValueError, csv.Error) as error:
@@ -71,7 +75,27 @@ def _read_ecsv(lines: list[str]) -> Table:
     return table
 
 
-def _read_columns(lines: list[str]) -> Table:
+def _read_long_plain(lines: list[str]) -> Table | None:
+    """Return a long table of plain numbers, or None for any other.
+
+    Its first lines give the layout, and NumPy reads the rest many times as fast.
+    """
+    if len(lines) <= _HEAD:
+        return None
+    with suppress(LosvdError, ValueError):
+        head, first_line, delimiter = _read_columns(lines[:_HEAD])
+        values = np.loadtxt(
+            lines[first_line - 1 :], delimiter=delimiter.strip(" ") or None, comments=None, ndmin=2
+        )
+        known = np.column_stack([numbers(column) for column in head.itercols()])
+        if np.array_equal(values[: len(head)], known, equal_nan=True):
+            units = [column.unit for column in head.itercols()]
+            return Table(values, names=head.colnames, units=units, meta=head.meta)
+    return None
+
+
+def _read_columns(lines: list[str]) -> tuple[Table, int, str]:
+    """Return the table, the number of its first line of data, and its delimiter."""
     plain = [line for line in lines if re.search(r"\w", line) and not _COMMENT.match(line)]
     delimiter = cells.choose_delimiter(plain[:: len(plain) // 50 + 1])
     rows = [
@@ -101,7 +125,7 @@ def _read_columns(lines: list[str]) -> Table:
         if not name or name in table.colnames:
             name = f"col{len(table.columns) + 1}"
         table[name] = Column(values, unit=Unit(unit, parse_strict="silent") if unit else None)
-    return table
+    return table, body[0].line, delimiter
 
 
 def _uncomment(line: str) -> str:
