@@ -30,7 +30,7 @@ from losvd.simulation.truth import Simulation, component_table
 _STANDARD = Spectrograph()
 _FIELD = 30.0  # arcsec
 _BULGE_HEAT = 2.5  # its dispersion, over the disk's
-_BLOCK = 2048  # spaxels at a time
+_BLOCK = 512  # spaxels at a time
 
 
 def simulate_spectra(
@@ -167,14 +167,15 @@ def simulate_cube(
 
     library = _library(templates)
     stars = _two_populations(library, age, metallicity, age2, metallicity2)
+    shining = stars if share else stars[:1]
     copies = np.vstack(
-        [moving_copies(one.flux, library, velocity, instrument, redshift) for one in stars]
+        [moving_copies(one.flux, library, velocity, instrument, redshift) for one in shining]
     )
     losvd = np.empty((len(x), len(velocity)))
     flux, error = np.empty((2, len(x), copies.shape[1]), np.float32)
     rng = np.random.default_rng(seed)
     for block in (slice(start, start + _BLOCK) for start in range(0, len(x), _BLOCK)):
-        parts = each_gaussian(velocity, gaussians[block])
+        parts = each_gaussian(velocity, gaussians[block, : len(shining)])
         losvd[block] = parts.sum(axis=1)
         error[block] = np.sqrt((brightness[block, None] + 0.02) / 1.02) / snr
         noise = error[block] * unit_noise(error[block].shape, correlation, rng)

@@ -17,6 +17,7 @@ from losvd.simulation.observing import Population
 
 # Even an earlier simulation stays, since fits may have been made of it.
 _SIMULATION = OutputKind("file", lambda path: False)
+_BLOCK = 128  # spectra
 
 
 def component_table(light: Floats, gaussians: Floats, stars: Sequence[Population]) -> Table:
@@ -76,18 +77,27 @@ class Simulation:
         header.update(OBJECT=spectra.name, REDSHIFT=spectra.redshift)
 
         def arranged(rows: Floats) -> Floats:
-            return rows if footprint is None else rows.T.reshape(-1, *footprint.index.shape)
+            if footprint is None:
+                return rows
+            # Astropy writes a transposed view value by value, which is many times slower.
+            planes = np.empty(rows.shape[::-1], rows.dtype.newbyteorder(">"))
+            for start in range(0, len(rows), _BLOCK):
+                planes[:, start : start + _BLOCK] = rows[start : start + _BLOCK].T
+            return planes.reshape(-1, *footprint.index.shape)
 
         first, second = self.velocity[:2]
         truth_axis = fits.Header(linear_axis(1, "VELOCITY", "km/s", first, second - first))
-        hdus = [
-            fits.PrimaryHDU(arranged(np.asarray(spectra.flux)), header),
-            fits.ImageHDU(arranged(np.asarray(spectra.error)), name="SIGMA"),
+        others = [
             fits.ImageHDU(np.full(len(spectra.wavelengths), spectra.fwhm), name="FWHM"),
             fits.BinTableHDU(self.truth, name="TRUTH"),
             fits.ImageHDU(self.losvd.astype(np.float32), truth_axis, name="TRUE_LOSVD"),
         ]
         path = output_path(path, "simulated.fits")
         with writing(path, _SIMULATION) as draft:
-            fits.HDUList(hdus).writeto(draft)
+            # One cube at a time, so that only one is ever copied.
+            fits.writeto(draft, arranged(np.asarray(spectra.flux)), header)
+            with fits.open(draft, mode="append") as hdus:
+                hdus.append(fits.ImageHDU(arranged(np.asarray(spectra.error)), name="SIGMA"))
+                for hdu in others:
+                    hdus.append(hdu)
         return path
