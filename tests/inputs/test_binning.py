@@ -172,7 +172,12 @@ def test_circles_from_a_file(tmp_path):
     path = tmp_path / "circles.txt"
     path.write_text("x y radius\n5 0 1\n-5 0 1\n")
     assert binned(field(GALAXY), "apertures", file=str(path)).x.round().tolist() == [5, -5]
-    for rows, cause in (("0 0 2\n1 0 2", "0 and 1 overlap"), ("0 0 2\n99 0 2", "1 holds no")):
+    for rows, cause in (
+        ("0 0 2\n1 0 2", "0 and 1 overlap"),
+        ("0 0 2\n99 0 2", "1 holds no"),
+        ("x,y,radius\n0,0,2\n5,,2", "row 2 has no y"),
+        ("x,y,radius [pix]\n0,0,2", "radius in pix"),
+    ):
         path.write_text(rows)
         with pytest.raises(LosvdError, match=cause):
             binned(field(GALAXY), "apertures", file=str(path))
@@ -194,6 +199,8 @@ def test_a_map_with_a_background_of_zeros_is_asked_about(tmp_path):
     assert len(binned(spectra, "map", file=path, zero="bin")) == 3
     with pytest.raises(LosvdError, match=r"shape \(3, 4\) but .* \(4, 3\)"):
         binned(field(np.ones((4, 3))), "map", file=path)
+    with pytest.raises(LosvdError, match="is text; save"):
+        binned(spectra, "map", file="bins.txt")
 
 
 def test_a_binning_that_returns_nonsense_is_named(tmp_path):

@@ -85,6 +85,8 @@ def test_muse_laser_gap_quality_flags_and_reference_pixel(tmp_path, mode, gap):
     expected = np.tile(np.where((gap[0] <= wavelength) & (wavelength <= gap[1]), np.nan, 2), (6, 1))
     expected[5, 5] = np.nan
     np.testing.assert_array_equal(spectra.error[:, :], expected)
+    bare = write(tmp_path / "bare.fits", None, primary, DATA=(2 * ones, header), DQ=flags)
+    np.testing.assert_array_equal(read(bare, "muse").flux[:, :], expected)
 
 
 def test_a_resaved_cube_is_muse_only_if_it_is_sampled_like_one(tmp_path):

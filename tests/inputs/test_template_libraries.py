@@ -5,6 +5,7 @@ from astropy.table import Table
 
 from input_files import write
 from losvd import LosvdError, Registry
+from losvd.prepare.libraries import load_library
 from losvd.registry import LIBRARY
 from losvd.testing import check_library
 from losvd_plugins.libraries import collection
@@ -121,3 +122,8 @@ def test_mixed_resolutions_and_oversized_libraries_are_refused(tmp_path, monkeyp
     monkeypatch.setattr(collection, "MAX_VALUES", 150)
     with pytest.raises(LosvdError, match="exceed the limit"):
         load(tmp_path, "folder")
+
+
+def test_an_embedded_library_does_not_stand_in_for_a_folder(tmp_path):
+    with pytest.raises(LosvdError, match="takes no path"):
+        load_library(f"miuscat:{tmp_path}", Registry())

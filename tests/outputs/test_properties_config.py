@@ -148,3 +148,9 @@ def test_their_prior_names():
     ours = ["sp", "rw", "ar1", "ar2", "ar3", "bspline3", "bspline4", "gh"]
     registry = losvd.Registry()
     assert [registry.create(PRIOR, name).name for name in theirs] == ours
+
+
+def test_a_line_list_is_looked_for_beside_the_configuration(tmp_path):
+    (tmp_path / "gas.csv").touch()
+    (tmp_path / "run.toml").write_text('lines = "gas.csv"')
+    assert read_runs(tmp_path / "run.toml")[""] == {"lines": str(tmp_path / "gas.csv")}

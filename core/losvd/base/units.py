@@ -38,8 +38,9 @@ def to_angstroms(values: Floats, unit: str = "") -> Floats:
     if factor is None:
         raise LosvdError(f"{unit!r} is not a unit of wavelength; use Angstrom, nm, um or m")
     converted = np.asarray(values, dtype=float) * factor
-    finite = converted[np.isfinite(converted)]
-    if finite.size and not 1200 < finite.max() < 1e8:
+    is_finite = np.isfinite(converted)
+    if is_finite.any() and not 1200 < converted.max(initial=-np.inf, where=is_finite) < 1e8:
+        finite = converted[is_finite]
         raise LosvdError(
             f"wavelengths of {finite.min():g}-{finite.max():g} A are not plausible; "
             "state their unit in the file, or convert them to angstroms"

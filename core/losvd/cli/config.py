@@ -9,6 +9,7 @@ from losvd.api.registry import CONFIG_FORMAT, Registry
 from losvd.base.errors import LosvdError, unknown_name
 from losvd.textfiles.toml import read_toml
 
+_FILE_SETTINGS = {"inputs", "arms", "mask", "lines", "fwhm", "templates", "plugins"}
 _NAMES_A_PATH = re.compile("file|path|dir|folder")
 
 
@@ -54,7 +55,7 @@ def read_config(path: Path) -> dict[str, Any]:
         is_there = os.path.exists if folders or "/" in value else os.path.isfile
         return str(path.parent / value) if is_there(path.parent / value) else value
 
-    for name in values.keys() & {"inputs", "arms", "mask", "fwhm", "templates", "plugins"}:
+    for name in values.keys() & _FILE_SETTINGS:
         values[name] = beside(values[name])
     if isinstance(values.get("templates"), str) and ":" in values["templates"]:
         library, _, location = values["templates"].partition(":")

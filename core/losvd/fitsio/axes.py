@@ -105,9 +105,8 @@ def _by_wcslib(header: fits.Header, axis: int, pixels: Floats, hdus: fits.HDULis
     for key in header:
         if found := re.fullmatch(own, key):
             scalar, matrix, parameter, number = found.groups()
-            cards[f"{scalar or matrix or parameter}1{'_1' if matrix else number or ''}"] = header[
-                key
-            ]
+            ending = "_1" if matrix else number or ""
+            cards[f"{scalar or matrix or parameter}1{ending}"] = header[key]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
         try:

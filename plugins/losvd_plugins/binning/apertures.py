@@ -6,8 +6,9 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
+from astropy.table import Column
 
-from losvd import Binning, Ints, LosvdError, Spaxels
+from losvd import Binning, Floats, Ints, LosvdError, Spaxels
 from losvd.textfiles import find_column, has_names, numbers, read_table
 
 log = logging.getLogger(__name__)
@@ -72,9 +73,17 @@ class Apertures(Binning):
             columns = list(table.itercols())
         if len(columns) != 3 or any(column is None for column in columns):
             raise LosvdError(f"{self.file} must have the columns x, y and radius, in arcsec")
-        x, y, radius = (numbers(column)[:, None] for column in columns)
+        x, y, radius = (self._arcsec(column)[:, None] for column in columns)
         inside = np.hypot(spaxels.x - x, spaxels.y - y).round(4) <= radius
         for shared in np.flatnonzero(inside.sum(axis=0) > 1):
             first, second = np.flatnonzero(inside[:, shared])[:2]
             raise LosvdError(f"apertures {first} and {second} overlap; fit them in separate runs")
         return np.where(inside.any(axis=0), inside.argmax(axis=0), -1), len(table)
+
+    def _arcsec(self, column: Column) -> Floats:
+        if str(column.unit or "arcsec").lower() not in ("arcsec", "arcsecs", "arcseconds", '"'):
+            raise LosvdError(f"{self.file} has {column.name} in {column.unit}; give it in arcsec")
+        values = numbers(column)
+        for row in np.flatnonzero(~np.isfinite(values)):
+            raise LosvdError(f"{self.file}: row {row + 1} has no {column.name}; fill it in")
+        return values

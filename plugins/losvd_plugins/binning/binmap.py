@@ -2,12 +2,14 @@
 
 import logging
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from losvd import Binning, Floats, Ints, LosvdError, Spaxels
 from losvd.fitsio import extension, open_fits
+from losvd.textfiles import is_named_as_text
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,8 @@ class BinMap(Binning):
     def _read(self) -> Floats:
         if not self.file:
             raise LosvdError("name the image of bin numbers with -O map.file=PATH")
+        if is_named_as_text(Path(self.file)):
+            raise LosvdError(f"{self.file} is text; save the bin numbers as a FITS or .npy image")
         if self.file.endswith(".npy"):
             return np.load(self.file).astype(float)
         with open_fits(self.file) as hdus:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from losvd import Library, TemplateLibrary, Wavelengths
+from losvd import Library, LosvdError, TemplateLibrary, Wavelengths
 
 
 class _Embedded(TemplateLibrary):
@@ -14,6 +14,8 @@ class _Embedded(TemplateLibrary):
     fwhm: ClassVar[float]
 
     def load(self, path: Path | None) -> Library:
+        if path is not None:
+            raise LosvdError(f"it is embedded and takes no path; give --templates {path} alone")
         with np.load(Path(__file__).with_name(f"{self.file}.npz")) as file:
 
             def unpacked(name: str) -> np.ndarray:

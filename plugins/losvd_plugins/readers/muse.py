@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -59,16 +60,15 @@ class Muse(Reader):
             if mode.startswith("NFM"):
                 log.warning("Taking the wide-field resolution for this narrow-field cube.")
 
-            sigma = None
-            if "STAT" in hdus:
-                sigma = blanked(to_sigma(as_rows(hdus["STAT"].data), "variance"), blocked)
-                sigma = Flagged(sigma, as_rows(hdus["DQ"].data)) if "DQ" in hdus else sigma
+            def screened(values: Any) -> Any:
+                values = blanked(values, blocked)
+                return Flagged(values, as_rows(hdus["DQ"].data)) if "DQ" in hdus else values
+
             seeing = header_number(primary, "SKY_RES")
-            return cube_spectra(
+            spectra = cube_spectra(
                 wavelengths,
                 data.data,
                 read_footprint(data.header),
-                error=sigma,
                 fwhm=wide_field_fwhm(air),
                 fwhm_origin="MUSE's usual curve (Bacon et al. 2017)",
                 flux_unit=str(data.header.get("BUNIT", "")),
@@ -77,6 +77,10 @@ class Muse(Reader):
                 name=str(primary.get("OBJECT", "")),
                 credit="ESO VLT/MUSE",
             )
+            if "STAT" not in hdus:
+                return replace(spectra, flux=screened(spectra.flux))
+            sigma = to_sigma(as_rows(hdus["STAT"].data), "variance")
+            return replace(spectra, error=screened(sigma))
 
 
 def wide_field_fwhm(air: Floats) -> Floats:

@@ -40,10 +40,8 @@ class Pypeit(Cube):
     source: str | None = None
 
     def recognises(self, path: Path) -> bool:
-        header = peek_primary(path)
-        return any(key in header for key in ("PYP_SPEC", "PYPELINE", "VERSPYP")) and bool(
-            peek(path)
-        )
+        is_marked = any(key in peek_primary(path) for key in ("PYP_SPEC", "PYPELINE", "VERSPYP"))
+        return is_marked and bool(peek(path))
 
     def read(self, path: Path) -> Spectra:
         with open_fits(path) as hdus:

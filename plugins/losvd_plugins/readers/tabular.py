@@ -85,7 +85,8 @@ def table_spectra(
     def rows(values: Floats) -> Floats:
         if values.shape[-1] != order.size:
             raise LosvdError(f"{order.size} wavelengths do not match data of shape {values.shape}")
-        return np.atleast_2d(values)[:, order]
+        values = np.atleast_2d(values)
+        return values if (np.diff(order) == 1).all() else values[:, order]
 
     spectra = Spectra(wavelengths, rows(numbers(flux)), flux_unit=_unit(flux))
     errors, named_kind = error_column(table)
@@ -102,9 +103,8 @@ def table_spectra(
         spectra = replace(spectra, flux=Flagged(spectra.flux, flags, sense=sense))
     if not shared:
         return together([row_of(spectra, *pair) for pair in enumerate(wavelength)])
-    if (
-        sky := find_column(table, ["sky", "skyback", "bgflux"])
-    ) is not None and sky.shape == flux.shape:
+    sky = find_column(table, ["sky", "skyback", "bgflux"])
+    if sky is not None and sky.shape == flux.shape:
         spectra = replace(spectra, sky=rows(numbers(sky))[0])
     if (fwhm := find_column(table, ["fwhm"])) is not None:
         origin = f"the column {fwhm.name}"
