@@ -2,9 +2,10 @@
 
 python benchmarks/outputs.py [FOLDER] [JOB ...]
 
-The large fit is the small one tiled over a galaxy 300 spaxels wide. A FOLDER keeps both for
-another run. The peers are plotbin, for the same number of maps, and PaFit, for the angle alone
-in steps of 2 degrees.
+The large fit is the small one tiled over a galaxy 300 spaxels wide, with the draws of 40 bins.
+A FOLDER keeps both for another run. The functions are timed on a fit that is in memory.
+The peers are plotbin, for the same number of maps, and PaFit, for the angle alone in steps of
+2 degrees.
 """
 
 import sys
@@ -21,16 +22,17 @@ from threadpoolctl import threadpool_limits
 
 import losvd
 from losvd import plotting
+from losvd.results import format_results
 from measuring import run_losvd
 
-SIDE, BLOCK = 300, 3
+SIDE, BLOCK, WITH_DRAWS = 300, 3, 40
 WRITERS = ("ecsv", "fits", "jam", "dynamite", "bayes-losvd")
 
 
 def small_fit() -> losvd.Fit:
     instrument = losvd.Spectrograph(4750, 6900, pixel=1.25, fwhm=2.8)
-    spectra = losvd.simulate_cube(24, gas=3, instrument=instrument).spectra
-    return losvd.fit(replace(spectra, psf_fwhm=1.0), window=(4800, 5500), jobs=1)
+    spectra = losvd.simulate_cube(24, gas=3, pa=115, instrument=instrument, seed=5).spectra
+    return losvd.fit(replace(spectra, psf_fwhm=1.0), window=(4800, 5500), save_draws=True, jobs=1)
 
 
 def tiled(fit: losvd.Fit) -> losvd.Fit:
@@ -65,7 +67,7 @@ def tiled(fit: losvd.Fit) -> losvd.Fit:
         schema=fit.schema,
         table=table,
         data=data,
-        draws={},
+        draws={number: fit.draws[source[number]] for number in range(WITH_DRAWS)},
         gas_bins=losvd.GasBins(data.footprint.index, gas),
     )
 
@@ -82,8 +84,10 @@ def jobs(folder: Path) -> dict:
         "bin": (["--bin", 0], losvd.plot_bin, "png"),
         "binning": (["--binning"], plotting.plot_binning, "png"),
         "slit": (["--slit"], plotting.plot_slit, "png"),
+        "chains": (["--chains", "--bin", 0], plotting.plot_chains, "png"),
     }
-    found = {
+    found = {"show": (["show"], partial(format_results, most_rows=None))}
+    found |= {
         name: (["plot", *options, "-o", folder / f"{name}.{kind}"], drawing(plot, f"{name}.{kind}"))
         for name, (options, plot, kind) in figures.items()
     }
@@ -95,7 +99,12 @@ def jobs(folder: Path) -> dict:
             ["export", "--writer", writer, "-o", path],
             partial(losvd.export, writer=writer, path=path),
         )
-    found["measure"] = ["measure", "-o", folder / "measure.ecsv"], lambda fit: losvd.measure(fit)
+    path, bins = folder / "draws.nc", f"0-{WITH_DRAWS - 1}"
+    found["arviz"] = (
+        ["export", "--writer", "arviz", "--bins", bins, "-o", path],
+        partial(losvd.export, writer="arviz", path=path, options={"arviz": {"bins": bins}}),
+    )
+    found["measure"] = ["measure", "-o", folder / "measure.ecsv"], losvd.measure
     return found
 
 
@@ -143,9 +152,10 @@ def main(folder: Path, chosen: list[str]) -> None:
         name: [run_losvd(verb, path, *options) for path in paths]
         for name, ((verb, *options), _) in wanted.items()
     }
-    loading = " and ".join(f"{seconds(losvd.load, path):.2f}" for path in paths)
     fits = [losvd.load(path) for path in paths]
-    print(f"{len(fits[0])} and {len(fits[1])} bins; loading takes {loading} s\n")
+    for lazy in (False, True):
+        times = (f"{seconds(partial(losvd.load, lazy=lazy), path):.2f}" for path in paths)
+        print(f"Loading {len(fits[0])} and {len(fits[1])} bins, {lazy=}:", " and ".join(times), "s")
     print("| CPU s | Command, small | Python, small | Command, large | Python, large | GB, large |")
     print("|---" * 6 + "|")
     peers = {"maps": peer_maps, "measure": peer_angle}

@@ -52,6 +52,16 @@ def test_maps_are_blank_where_no_line_is_detected(name):
     assert figure.legends[0].texts[0].get_text() == "no line detected"
 
 
+def test_the_lines_are_found_from_their_stored_wavelengths(tmp_path):
+    fit = gas_rich()
+    reworded = tuple(replace(column, meaning="") for column in fit.schema.columns)
+    replace(fit, schema=replace(fit.schema, columns=reworded)).save(tmp_path / "fit.h5")
+    loaded = losvd.load(tmp_path / "fit.h5")
+    assert loaded.column("flux_Ha").wavelengths == pytest.approx((6562.8,), abs=0.05)
+    (group,) = (group for group in plotting.line_groups(loaded) if "Ha" in group.names)
+    assert group.low < 6562.8 < 6583.5 < group.high
+
+
 def test_the_bin_figure_shows_each_window_and_the_lines_beyond_them():
     fit = gas_rich()
     figure = plotting.plot_bin(fit, 0)

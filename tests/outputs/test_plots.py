@@ -23,6 +23,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from losvd import LosvdError, plotting
+from losvd.plotting import bin_patches
 from losvd.plotting.style import NO_RESULT
 from losvd.results.onsky.symmetry import direction
 
@@ -58,6 +59,20 @@ def test_flagged_bins_are_hatched_and_unfitted_ones_grey():
     assert hatched.contains_point((fit.data.x[20], fit.data.y[20]))
     plotting.draw_flags(fit, axes)
     assert [key.get_text() for key in axes.get_legend().texts] == ["not_fitted", "poor_fit", "ok"]
+
+
+def test_merging_many_bins_by_colour_draws_the_same_map(monkeypatch):
+    fit, pictures = blank(known_cube(), [9]), []
+    for merged_from in (1, len(fit) + 1):
+        monkeypatch.setattr(bin_patches, "_MERGED_FROM", merged_from)
+        axes = Figure(figsize=(3, 2)).subplots()
+        plotting.draw_map(fit, "v", axes, isophotes=False, colorbar=False).set_cmap("viridis")
+        canvas = FigureCanvasAgg(axes.figure)
+        canvas.draw()
+        columns, rows = axes.transData.transform(np.c_[fit.data.x, fit.data.y]).astype(int).T
+        pictures.append(np.asarray(canvas.buffer_rgba())[-rows, columns])
+    np.testing.assert_array_equal(*pictures)
+    assert len(np.unique(pictures[0], axis=0)) > 30
 
 
 def test_a_flag_on_every_bin_is_stated():

@@ -158,6 +158,24 @@ def test_spectra_of_different_redshifts_are_drawn_at_rest(opened):
     assert troughs == pytest.approx([5171, 5171], abs=5)
 
 
+def test_a_long_slit_is_shown_as_profiles(opened):
+    fit = blank(known_cube((1, 12), 1, pa=90), [2])
+    fit = replace(fit, data=replace(fit.data, footprint=None))
+    fit.table["flags"][4] = "poor_fit"
+    page = opened(fit)
+    profile = page.locator("#maps svg").first
+    places = profile.locator("circle").evaluate_all(
+        "all => all.map(point => [point.cx.baseVal.value, point.cy.baseVal.value])"
+    )
+    x, y = np.transpose(places)
+    assert np.corrcoef(x, np.flatnonzero(fit.fitted))[0, 1] > 0.9999
+    assert np.corrcoef(-y, fit.table["v"][fit.fitted])[0, 1] > 0.9999
+    assert profile.locator(".flagged").get_attribute("data-bin") == "4"
+    profile.locator("[data-bin='9'] circle").click()
+    assert drawn_velocity(page) == pytest.approx(fit.table["v"][9], abs=0.5)
+    assert profile.locator(".picked").get_attribute("data-bin") == "9"
+
+
 def test_markup_stays_text(opened):
     fit = blank(known_rows([0, 50]), [1], "failed", MARKUP)
     page = opened(described(fit, name=MARKUP, input=MARKUP))

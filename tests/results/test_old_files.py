@@ -91,6 +91,7 @@ def test_commands_work_on_an_old_curve(cli, command):
 
 def test_an_old_curve_gives_the_numbers_that_it_gave_then(cli):
     assert "146.7 +-   3.6    174.1 +-   4.3" in cli("show", DATA / "format1_curve.h5")
+    assert "priors" in json.loads(cli("show", DATA / "format1_curve.h5", "--settings"))
     table = Table.read(losvd.export(DATA / "format1_curve.h5", "ecsv"))
     assert table["v_rot"].value == pytest.approx([98.3, 151.9, 174.1], abs=0.05)
     assert table.meta["pa"] == pytest.approx(33.51, abs=0.005)

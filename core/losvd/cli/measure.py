@@ -39,7 +39,7 @@ def measure(
     from losvd.results.fit import Fit
     from losvd.results.outputs import output_path
 
-    fit = Fit.load(results)
+    fit = Fit.load(results, lazy=True)
     result = run.measure(fit, **settings)
     click.echo(result.summary())
     click.echo(f"Wrote {result.save(output_path(output, f'{results.stem}-measure.ecsv'))}")

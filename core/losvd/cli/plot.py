@@ -71,11 +71,11 @@ def plot(
         raise LosvdError(f"--{kind} and --{others[0]} are different figures; ask for one at a time")
     from losvd import plotting
     from losvd.results.decomposition import Decomposition
-    from losvd.results.exporting import load
     from losvd.results.fit import Fit
+    from losvd.results.loading import load
     from losvd.results.outputs import output_path
 
-    result = load(results)
+    result = load(results, lazy=True)
     if isinstance(result, Decomposition) and kind in ("maps", "binning"):
         result = result.bins
     if style and (not isinstance(result, Fit) or kind in ("slit", "binning", "chains")):
@@ -107,7 +107,7 @@ def _bins_figure(
 ) -> tuple[str, Figure]:
     """Return a name for the figure of one bin or of them all, and the figure."""
     from losvd import plotting
-    from losvd.plotting.usual import usual_figure
+    from losvd.plotting.default_figure import default_figure
 
     if number is None and maps is None and fit.fitted.sum() == 1:
         number = int(fit.fitted.argmax())
@@ -115,7 +115,7 @@ def _bins_figure(
         if number is None:
             raise LosvdError("each bin has chains of its own; choose one with --bin N")
         return f"chains{number}", plotting.plot_chains(fit, number)
-    return usual_figure(fit, maps if number is None else number, **style)
+    return default_figure(fit, maps if number is None else number, **style)
 
 
 def _components_figure(

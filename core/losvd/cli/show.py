@@ -16,20 +16,23 @@ from losvd.cli.options import FILE
 def show(results: Path, settings: bool, schema: bool) -> None:
     """Print the table in a results file."""
     from losvd.results.decomposition import Decomposition
-    from losvd.results.exporting import load
     from losvd.results.fit import Fit
+    from losvd.results.loading import load
     from losvd.results.printing import format_results, schema_tables
 
-    result = load(results)
-    if isinstance(result, Decomposition) and settings:
-        result = result.bins
+    result = load(results, lazy=True)
     if schema:
         click.echo("\n\n".join(schema_tables(result.schema).values()))
+    elif settings:
+        run = result.bins if isinstance(result, Decomposition) else result
+        if isinstance(run, Fit):
+            record = {"settings": asdict(run.settings), **run.provenance}
+        else:
+            record = run.info
+        click.echo(json.dumps(record, indent=2))
+    elif isinstance(result, Fit):
+        click.echo(format_results(result, most_rows=None))
     elif isinstance(result, Decomposition):
         click.echo(f"{result.rows(None)}\n{result.summary()}")
-    elif not isinstance(result, Fit):
-        click.echo(result.summary())
-    elif settings:
-        click.echo(json.dumps({"settings": asdict(result.settings), **result.provenance}, indent=2))
     else:
-        click.echo(format_results(result, most_rows=None))
+        click.echo(result.summary())

@@ -23,6 +23,7 @@ class Column:
         symbol: its label in figures, in matplotlib's notation; by default its name.
         decimals: to print; by default four significant digits.
         colours: "velocity" diverges from the systemic velocity, and "signed" from zero.
+        wavelengths: for an emission line's flux, where it lies: rest-frame air angstroms.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Column:
     symbol: str = ""
     decimals: int | None = None
     colours: Literal["plain", "signed", "velocity", "probability", "error"] = "plain"
+    wavelengths: tuple[float, ...] = ()
 
     @property
     def error(self) -> "Column":

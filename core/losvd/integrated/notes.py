@@ -43,9 +43,9 @@ def caveats(
         share = light[fit.flagged(flag.name)[field.numbers]].sum() / light.sum()
         if flag.name == "two_peaks" and share > _MOST_SPLIT:
             notes.append(
-                f"{share:.0%} of the light has two peaks. If their stars differ, the fit misjudges "
-                "their shares, and lambda_r and v_over_sigma can be off by far more than their "
-                "errors."
+                f"{share:.0%} of the light has two peaks. The fit weights them by the depth of "
+                "their lines, so if their populations differ, lambda_r and v_over_sigma can be off "
+                "by far more than their errors; `losvd decompose` says whether they do."
             )
         elif share > _MOST_FLAGGED:
             notes.append(f"{share:.0%} of the light is flagged {flag.name}: {flag.meaning}.")

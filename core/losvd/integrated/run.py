@@ -55,7 +55,7 @@ def measure(
             default, those whose fit is poor or is not of the galaxy.
     """
     _check(radius, ellipticity, pa, centre, moments)
-    fit = fit if isinstance(fit, Fit) else Fit.load(fit)
+    fit = fit if isinstance(fit, Fit) else Fit.load(fit, lazy=True)
     middle = light_centre(fit) if centre is None else np.asarray(centre, float)
     if np.linalg.matrix_rank(np.diff(Cells.of(fit).position, axis=0), 1e-3) < 2:
         raise LosvdError("these spectra lie along one line; an aperture needs the fit of a cube")

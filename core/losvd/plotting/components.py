@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike
 
 from losvd.base.arrays import Floats, Ints
 from losvd.base.errors import LosvdError
-from losvd.plotting import draw_losvd, draw_residuals, draw_spectrum, plot_maps
-from losvd.plotting.slit import slit_offsets
+from losvd.plotting.maps import plot_maps
+from losvd.plotting.one_bin import draw_losvd
+from losvd.plotting.spectrum import draw_residuals, draw_spectrum
 from losvd.plotting.style import BLUE, GREEN, KM_PER_S, PINK, figure_or_new, frame, set_heading
 from losvd.results.bin_view import FittedSpectrum, check_fitted
 from losvd.results.decomposition import Decomposition
-from losvd.results.onsky.cells import Cells, has_positions
-from losvd.results.onsky.symmetry import direction, kinematic_pa, light_centre, photometric_pa
+from losvd.results.onsky.cells import has_positions
+from losvd.results.onsky.slit import crossed_bins, place_slit, refuse_placement, slit_offsets
+from losvd.results.onsky.symmetry import direction
 
 COLOURS = (PINK, GREEN)
 _PAIRED = ("v", "sigma", "light", "age", "metallicity")
@@ -70,7 +72,7 @@ def plot_component_bin(
 
     rest = fit.data.wavelengths.at_rest(fit.data.redshift[number])
     spectra = parts.spectra[number] / FittedSpectrum.of(fit, number).scale
-    to_density = 100 / (fit.velocity[1] - fit.velocity[0])
+    to_density = 100 / fit.velocity_step
     means = to_density * parts.losvd[number]
     errors = to_density * fit.array("component_losvd_err")[number]
     for place, (colour, mean, error) in enumerate(zip(COLOURS, means, errors, strict=True)):
@@ -149,21 +151,12 @@ def _along_line(
     """Return the bins that a line crosses, their offsets along it, and a label for those."""
     fit, numbers = parts.bins, np.flatnonzero(parts.parted)
     if (offset := slit_offsets(fit)) is not None:
-        if pa is not None or centre is not None:
-            raise LosvdError("a long slit has only its own line; drop --pa and --centre")
+        refuse_placement(pa, centre)
         return numbers, offset[numbers], "Offset along the slit (arcsec)"
-    cells = Cells.of(fit)
-    middle = light_centre(fit) if centre is None else np.asarray(centre, float)
-    if middle.shape != (2,) or not np.isfinite([*middle, pa or 0]).all():
-        raise LosvdError("the slit needs a finite angle in degrees, and a centre of x and y")
-    if pa is None:
-        first = fit.table.copy()
-        first["v"] = np.where(parts.parted, first["v1"].value, first["v"].value)
-        pa = kinematic_pa(replace(fit, table=first), middle)
-    pa = photometric_pa(fit, middle) if pa is None else pa
-    along = (cells.position - middle) @ direction(pa)
-    steps = np.arange(along.min(), along.max() + cells.size / 4, cells.size / 4)
-    numbers = np.intersect1d(numbers, cells.bin_at(middle + np.outer(steps, direction(pa))))
+    first = fit.table.copy()
+    first["v"] = np.where(parts.parted, first["v1"].value, first["v"].value)
+    pa, middle = place_slit(replace(fit, table=first), pa, centre)
+    numbers = np.intersect1d(numbers, crossed_bins(fit, pa, middle)[1])
     if not numbers.size:
         raise LosvdError("the slit crosses no decomposed bin; change its --pa or --centre")
     offset = (np.column_stack([fit.data.x, fit.data.y])[numbers] - middle) @ direction(pa)

@@ -61,7 +61,9 @@ def detected_lines(fit: Fit, numbers: Ints | None = None) -> dict[str, float]:
 def line_groups(fit: Fit, numbers: Ints | None = None) -> list[LineGroup]:
     """Return the few best groups of the lines detected in the bins `numbers`, from blue to red."""
     strength = detected_lines(fit, numbers)
-    members = sorted((at, name) for name in strength for at in _wavelengths(fit, name))
+    members = sorted(
+        (at, name) for name in strength for at in fit.column(f"flux_{name}").wavelengths
+    )
     if not members:
         return []
     chosen = slice(None) if numbers is None else numbers
@@ -85,9 +87,3 @@ def line_groups(fit: Fit, numbers: Ints | None = None) -> list[LineGroup]:
             groups[names] = group
     best = sorted(groups, key=lambda names: -max(map(strength.__getitem__, names)))[:_MOST_GROUPS]
     return sorted((groups[names] for names in best), key=lambda group: group.low)
-
-
-def _wavelengths(fit: Fit, name: str) -> list[float]:
-    """Return a line's rest wavelengths, which results record in the meaning of its flux."""
-    stated = re.match(r"flux at ([\d and]+) A", fit.column(f"flux_{name}").meaning)
-    return [float(at) for at in stated[1].split(" and ")] if stated else []

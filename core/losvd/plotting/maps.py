@@ -1,7 +1,6 @@
 """Maps of a fit: north up, east left, in arcsec."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,17 +10,17 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 
 from losvd.base.errors import LosvdError
+from losvd.plotting.bin_patches import bin_paths, fill_bins
+from losvd.plotting.colours import flag_colours
+from losvd.plotting.map_page import add_legend, legend_keys, sized_figure
 from losvd.plotting.panels import chosen_panels
-from losvd.plotting.quantities import Quantity, flag_colours
-from losvd.plotting.sky import HATCH, Sky, bin_paths, fill_bins
-from losvd.plotting.style import KM_PER_S, NO_RESULT, figure_or_new, set_heading
+from losvd.plotting.quantities import Quantity
+from losvd.plotting.sky import Sky
+from losvd.plotting.style import NO_RESULT, figure_or_new, set_heading
 from losvd.results.fit import Fit
 
 _COLUMNS = 4
 _MOST_LABELS = 400
-# In inches: a map, the room for its colour bar and for its title, and the figure's margins.
-_WIDTH, _BESIDE, _ABOVE = 2.3, 0.85, 0.4
-_LEFT, _BOTTOM, _HEADING, _KEY, _FLAG_NAMES = 0.7, 0.55, 0.35, 0.35, 0.3
 
 
 def plot_maps(
@@ -64,10 +63,8 @@ def plot_maps(
         if name not in ("flags", "bin")
     }
     rows = -(-len(names) // columns)
-    keys = _keys(sky, list(shown.values()))
-    key_columns = min(len(keys), columns) or 1
-    key_height = _KEY + 0.22 * (-(-len(keys) // key_columns) - 1) if keys else 0
-    figure = figure or _sized_figure(sky, names, columns, _HEADING * title, key_height)
+    keys = legend_keys(sky, list(shown.values()))
+    figure = figure or sized_figure(sky, names, columns, len(keys), title)
     for place, name in enumerate(names):
         axes = figure.add_subplot(rows, columns, place + 1)
         if name in shown:
@@ -87,7 +84,7 @@ def plot_maps(
         if place + columns < len(names):
             axes.set_xlabel("")
             axes.tick_params(labelbottom=False)
-    _add_keys(figure, keys, key_columns)
+    add_legend(figure, keys, columns)
     if title:
         set_heading(figure, fit.name)
     return figure
@@ -102,7 +99,7 @@ def plot_binning(fit: Fit, figure: Figure | None = None) -> Figure:
     sky.outline_light(right)
     sky.show_all(left)
     sky.scale_bar(right, None)
-    _add_keys(figure, _keys(sky, [snr]), 4)
+    add_legend(figure, legend_keys(sky, [snr]), 4)
     set_heading(figure, fit.name)
     return figure
 
@@ -138,7 +135,7 @@ def draw_map(
 
 
 def draw_flags(fit: Fit, axes: Axes) -> PathCollection:
-    """Colour each bin by its gravest flag."""
+    """Colour each bin by its most severe flag."""
     return _colour_flags(fit, axes, bin_paths(fit))
 
 
@@ -148,8 +145,8 @@ def draw_binning(fit: Fit, axes: Axes, *, numbers: bool = True) -> PathCollectio
 
 
 def _colour_flags(fit: Fit, axes: Axes, paths: list[Path]) -> PathCollection:
-    gravest, colours = flag_colours(fit)
-    patches = fill_bins(axes, paths, facecolors=[colours[flag] for flag in gravest])
+    worst, colours = flag_colours(fit)
+    patches = fill_bins(axes, paths, facecolors=[colours[flag] for flag in worst])
     patches.set(edgecolor="0.5", linewidth=min(0.15, 4 / np.sqrt(len(fit))))
     keys = [
         Patch(facecolor=colour, edgecolor="0.5", linewidth=0.3, label=flag)
@@ -181,52 +178,3 @@ def _outline_bins(fit: Fit, axes: Axes, paths: list[Path], numbers: bool) -> Pat
             axes.text(*place, str(number), fontsize=size, ha="center", va="center")
     axes.set_title(f"{len(fit)} bins")
     return patches
-
-
-def _sized_figure(sky: Sky, names: list[str], columns: int, above: float, below: float) -> Figure:
-    """Return a figure with room for the maps, which takes far less time than a layout engine."""
-    rows, (across, up) = -(-len(names) // columns), np.ptp(sky.box, axis=0)
-    panel = _WIDTH * np.clip(up / across, 0.4, 1.6)
-    beside = _BESIDE + _FLAG_NAMES * ("flags" in names[:-1])
-    right = _BESIDE + _FLAG_NAMES * ("flags" in names)
-    width = _LEFT + columns * (_WIDTH + beside) - beside + right
-    height = below + _BOTTOM + rows * (panel + _ABOVE) + above
-    figure = Figure(figsize=(width, height))
-    figure.set_layout_engine("none")
-    figure.subplots_adjust(
-        left=_LEFT / width,
-        right=1 - right / width,
-        bottom=(below + _BOTTOM) / height,
-        top=1 - (above + _ABOVE) / height,
-        wspace=beside / _WIDTH,
-        hspace=_ABOVE / panel,
-    )
-    return figure
-
-
-def _keys(sky: Sky, shown: list[Quantity]) -> list[Patch]:
-    """Return what explains the marks on maps of these quantities."""
-    fit, (marked, shared) = sky.fit, sky.marks
-    keys: list[Patch] = []
-    if marked.any() and any(one.bin_map is None for one in shown):
-        keys.append(Patch(facecolor="none", edgecolor="0.15", hatch=HATCH, label="flagged"))
-    blank = {
-        "no result": not fit.fitted.all(),
-        "set by the prior": any(fit.set_by_prior(one.column.name).any() for one in shown),
-        "no line detected": any(one.is_of_gas and sky.has_gaps(one) for one in shown),
-    }
-    if reasons := [reason for reason, applies in blank.items() if applies]:
-        keys.append(Patch(color=NO_RESULT, label=", or ".join(reasons)))
-    if shared:
-        keys.append(Patch(color="none", label=f"all bins: {', '.join(shared)}"))
-    if any(one.v_sys is not None for one in shown):
-        keys.append(
-            Patch(color="none", label=rf"$V_\mathrm{{sys}}$ = ${sky.v_sys:z.1f}$ {KM_PER_S}")
-        )
-    return keys
-
-
-def _add_keys(figure: Figure, keys: list[Patch], columns: int) -> None:
-    if keys:
-        place: Any = "outside lower center" if figure.get_constrained_layout() else "lower center"
-        figure.legend(handles=keys, loc=place, ncols=columns, frameon=False, fontsize="small")

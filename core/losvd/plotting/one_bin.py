@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from losvd.base.errors import LosvdError, unknown_name
 from losvd.data.schema import NO_FLAGS
-from losvd.plotting.lines import detected_lines, line_groups, line_label
+from losvd.plotting.bin_caption import caption
+from losvd.plotting.lines import line_groups, line_label
 from losvd.plotting.spectrum import Span, draw_residuals, draw_spectrum, fitted_spans
 from losvd.plotting.style import BLUE, KM_PER_S, figure_or_new, frame, set_heading
 from losvd.results.bin_view import check_fitted, losvd_band
@@ -20,7 +21,6 @@ from losvd.results.fit import Fit
 PANELS = ("spectrum", "residuals", "gas", "losvd", "numbers")
 _WIDTHS = {"spectra": 8.0, "losvd": 4.3, "numbers": 2.6}  # inches
 _ROW_HEIGHT = 3.9
-_MOST_FLUXES = 6
 
 
 def plot_bin(
@@ -64,7 +64,7 @@ def plot_bin(
     if "numbers" in panels:
         axes = figure.add_subplot(grid[1, 1] if stacked else grid[:, -1])
         axes.set_axis_off()
-        blocks = _numbers(fit, number)
+        blocks = caption(fit, number)
         for left, lines in enumerate(blocks if stacked else [[*blocks[0], *blocks[1]]]):
             axes.text(0.52 * left, 1, "\n".join(lines), va="top", size=9, linespacing=1.5)
     if title:
@@ -83,7 +83,7 @@ def draw_losvd(fit: Fit, number: int, axes: Axes, colour: str = BLUE) -> None:
     """Draw the posterior mean LOSVD, per 100 km/s, with its central 68% and 98% bands."""
     check_fitted(fit, number)
     velocity = fit.velocity
-    to_density = 100 / (velocity[1] - velocity[0])
+    to_density = 100 / fit.velocity_step
     axes.plot(velocity, to_density * fit.losvd_mean[number], ".-", color=colour, ms=3, label="mean")
     for percent, alpha in ((68, 0.4), (98, 0.16)):
         low, high = to_density * losvd_band(fit, number, percent)
@@ -176,48 +176,3 @@ def _share_heights(row: list[Axes]) -> None:
     for axes in row:
         axes.set_ylim(min(lows), max(highs))
         axes.tick_params(labelleft=axes is row[0])
-
-
-def _numbers(fit: Fit, number: int) -> tuple[list[str], list[str]]:
-    """Return the lines of text on the stars, and those on the gas."""
-    row = fit.table[number]
-
-    def line(symbol: str, name: str, unit: str = KM_PER_S) -> list[str]:
-        if name not in row.colnames or np.isnan(row[name]):
-            return []
-        value, error = map(fit.column(name).format, (row[name], row[f"{name}_err"]))
-        note = "(prior)" if fit.set_by_prior(name)[number] else unit
-        return [rf"{symbol} = ${value} \pm {error}$ {note}"]
-
-    if fit.flagged("two_peaks")[number]:
-        # A Gauss-Hermite series does not describe two peaks.
-        stars = [
-            text
-            for peak in (1, 2)
-            for symbol, name in (("V", "v"), (r"\sigma", "sigma"))
-            for text in line(f"${symbol}_{peak}$", f"peak{peak}_{name}")
-        ]
-    else:
-        stars = line("$V$", "v") + line(r"$\sigma$", "sigma")
-        stars += line("$h_3$", "h3", "") + line("$h_4$", "h4", "")
-    stars += [rf"$p_\mathrm{{multi}}$ = {row['p_multi']:.2f}"]
-    stars += line("Age", "age", "Gyr") + line("[M/H]", "metallicity", "")
-    gas = line("Gas $V$", "gas_v") + line(r"Gas $\sigma$", "gas_sigma")
-    gas += line("Broad $V$", "gas_broad_v") + line(r"Broad $\sigma$", "gas_broad_sigma")
-    for name in list(detected_lines(fit, np.array([number])))[:_MOST_FLUXES]:
-        gas.append(
-            f"{line_label(name)} flux = {_rounded(row[f'flux_{name}'], row[f'flux_{name}_err'])}"
-        )
-    if "gas_v" in row.colnames and np.isnan(row["gas_v"]):
-        gas = ["No gas detected"]
-    return stars, gas
-
-
-def _rounded(value: float, error: float) -> str:
-    """Return a value of any size to the second digit of its error, for matplotlib."""
-    power = int(np.floor(np.log10(value)))
-    power = 0 if -2 <= power <= 3 else power
-    value, error = value / 10.0**power, error / 10.0**power
-    decimals = int(np.clip(1 - np.floor(np.log10(max(error, 1e-9))), 0, 6))
-    text = rf"{value:.{decimals}f} \pm {error:.{decimals}f}"
-    return rf"$({text}) \times 10^{{{power}}}$" if power else f"${text}$"

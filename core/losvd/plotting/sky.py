@@ -12,16 +12,17 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator
 
 from losvd.base.arrays import Bools, Floats
 from losvd.base.errors import LosvdError
+from losvd.plotting.bin_patches import MARGIN, bin_paths, fill_bins
+from losvd.plotting.colours import colour_scale, marked_bins
 from losvd.plotting.contours import isophotes
-from losvd.plotting.quantities import Quantity, colour_scale, marked_bins
+from losvd.plotting.quantities import Quantity
 from losvd.plotting.style import NO_RESULT
 from losvd.results.fit import Fit
-from losvd.results.onsky.outlines import bin_outlines, grid_axes
+from losvd.results.onsky.outlines import grid_axes
 from losvd.results.onsky.symmetry import systemic_velocity
 
 HATCH = "////"
 _LUMINANCE = np.array([0.3, 0.59, 0.11, 0])  # of red, green, blue and alpha
-_MARGIN = 0.03
 _ARCSEC_PER_RADIAN = 206264.8
 
 
@@ -57,7 +58,7 @@ class Sky:
 
     def show_all(self, axes: Axes) -> None:
         """Set the limits that hold both the stars' bins and the gas's."""
-        x, y = (self.box + _MARGIN * np.outer([-1, 1], np.ptp(self.box, axis=0))).T
+        x, y = (self.box + MARGIN * np.outer([-1, 1], np.ptp(self.box, axis=0))).T
         axes.set(xlim=x, ylim=y)
 
     def paint(
@@ -158,28 +159,3 @@ class Sky:
         origin, steps = grid_axes(self.fit.footprint)
         places = np.indices([length + 1 for length in self.fit.footprint.x.shape]) - 0.5
         return np.moveaxis(origin + np.moveaxis(places, 0, -1) @ steps, -1, 0)
-
-
-def fill_bins(axes: Axes, paths: list[Path], **style: Any) -> PathCollection:
-    """Draw outlines on the sky, in the `style` of a matplotlib collection."""
-    # Edges in each bin's own colour close the hairline gaps that PDF viewers leave.
-    patches = PathCollection(paths, edgecolors="face", linewidths=0.2, **style)
-    patches.set_transform(axes.transData)
-    axes.add_collection(patches, autolim=False)
-    axes.update_datalim(np.concatenate([path.vertices for path in paths]))
-    axes.margins(_MARGIN)
-    axes.autoscale_view()
-    axes.set(aspect="equal", xlabel="x (arcsec; east is left)", ylabel="y (arcsec; north is up)")
-    # Minor ticks would be most of the work of drawing a page of maps.
-    axes.tick_params(direction="in", top=True, right=True)
-    return patches
-
-
-def bin_paths(fit: Fit) -> list[Path]:
-    """Return each bin's outline, with its holes."""
-    return [
-        Path(loops[0], closed=True)
-        if len(loops) == 1
-        else Path.make_compound_path(*(Path(loop, closed=True) for loop in loops))
-        for loops in bin_outlines(fit)
-    ]

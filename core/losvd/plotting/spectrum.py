@@ -15,7 +15,7 @@ from losvd.results.fit import Fit
 
 WAVELENGTH_LABEL = "Rest wavelength in air (Å)"
 _GAP = 5.0  # pixels
-_CURVES = ("rest", "flux", "error", "model", "continuum", "status")
+_CURVES = ("rest", "flux", "error", "model", "continuum", "status", "gas")
 _FAINT = 0.5  # errors, under which the gas would not show beside the stars
 
 Span = tuple[float, float]
@@ -28,8 +28,8 @@ def draw_spectrum(fit: Fit, number: int, axes: Axes, span: Span | None = None) -
         span: rest-frame angstroms. By default the stars' windows, on a scale that suits their
             lines; in a range inside or outside those, the scale holds the emission lines too.
     """
-    spectrum, gas = _within(fit, number, span)
-    rest = spectrum.rest
+    spectrum = _within(fit, number, span)
+    rest, gas = spectrum.rest, spectrum.gas
     _plot(axes, rest, spectrum.flux, color="k", lw=0.6, drawstyle="steps-mid", label="data")
     if np.any(np.abs(gas) > _FAINT * spectrum.error):
         _plot(axes, rest, spectrum.model - gas, color=BLUE, lw=0.9, label="stars")
@@ -46,7 +46,7 @@ def draw_spectrum(fit: Fit, number: int, axes: Axes, span: Span | None = None) -
 
 def draw_residuals(fit: Fit, number: int, axes: Axes, span: Span | None = None) -> None:
     """Draw the data less the model, in units of the stated errors, over the same `span`."""
-    spectrum = _within(fit, number, span)[0]
+    spectrum = _within(fit, number, span)
     _plot(axes, spectrum.rest, spectrum.residual, color="k", lw=0.5, drawstyle="steps-mid")
     axes.axhline(0, color=ORANGE, lw=0.8)
     _mark_unfitted(spectrum, axes)
@@ -60,18 +60,14 @@ def fitted_spans(fit: Fit, number: int, spans: list[Span]) -> list[Span]:
     return [(low, high) for low, high in spans if np.sum((rest >= low) & (rest <= high)) > 2]
 
 
-def _within(fit: Fit, number: int, span: Span | None) -> tuple[FittedSpectrum, Floats]:
-    """Return the pixels in a range or in the stars' windows, and the (P,) gas in their model."""
+def _within(fit: Fit, number: int, span: Span | None) -> FittedSpectrum:
+    """Return the pixels in a range, or in the stars' windows."""
     spans = fitted_spans(fit, number, fit.settings.windows if span is None else [span])
     if not spans:
         raise LosvdError(f"bin {number} has no fitted pixels there; choose another range")
     whole = FittedSpectrum.of(fit, number)
     kept = np.any([(whole.rest >= low) & (whole.rest <= high) for low, high in spans], axis=0)
-    gas = np.zeros(len(whole.rest))
-    if "gas_model" in fit.other_arrays:
-        inside = fit.pixel_status[number] != PixelStatus.OUTSIDE
-        gas = np.nan_to_num(fit.array("gas_model")[number][inside]) / whole.scale
-    return replace(_part(whole, kept), gas=gas[kept]), gas[kept]
+    return _part(whole, kept)
 
 
 def _part(spectrum: FittedSpectrum, pixels: Any) -> FittedSpectrum:

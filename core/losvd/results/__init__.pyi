@@ -12,6 +12,7 @@ from .onsky.cells import has_positions as has_positions
 from .onsky.interpolation import linear_weights as linear_weights
 from .onsky.outlines import bin_outlines as bin_outlines
 from .onsky.outlines import grid_axes as grid_axes
+from .onsky.slit import slit_offsets as slit_offsets
 from .onsky.symmetry import kinematic_pa as kinematic_pa
 from .onsky.symmetry import light_centre as light_centre
 from .onsky.symmetry import photometric_pa as photometric_pa

@@ -49,7 +49,7 @@ class FittedSpectrum:
     continuum: Floats
     status: Ints
     scale: float
-    gas: Floats | float = 0.0
+    gas: Floats
 
     @classmethod
     def of(cls, fit: Fit, number: int) -> "FittedSpectrum":
@@ -63,7 +63,7 @@ class FittedSpectrum:
         )
         rest = data.wavelengths.at_rest(data.redshift[number])[inside]
         lines = fit.other_arrays.get("gas_model")
-        gas = 0.0 if lines is None else np.nan_to_num(lines[number, inside]) / scale
+        gas = np.zeros(len(rest)) if lines is None else np.nan_to_num(lines[number, inside]) / scale
         return cls(rest, flux, error, model, continuum, status[inside], scale, gas)
 
     def ranges(self, status: PixelStatus) -> Floats:

@@ -57,8 +57,8 @@ _COLUMNS = (
         colours="probability",
     ),
     Column("chi2", "", "reduced, with the errors as stated", symbol=r"$\chi^2_\nu$", decimals=2),
-    Column("ess", "", "the least effective sample size", symbol="ESS", decimals=0),
-    Column("rhat", "", "the greatest R-hat", symbol=r"$\hat R$", decimals=3),
+    Column("ess", "", "minimum effective sample size", symbol="ESS", decimals=0),
+    Column("rhat", "", "maximum R-hat", symbol=r"$\hat R$", decimals=3),
     Column("flags", "", "ok, or flags joined by commas", dtype="str"),
     Column("flux", "", "sum over the bin's spaxels of their median flux", symbol="Flux"),
     Column(
@@ -76,7 +76,7 @@ _COLUMNS = (
         _unmapped(
             f"{name}_syserr",
             "" if name in ("h3", "h4") else "km/s",
-            f"the part of `{name}_err` that bins with like stars share",
+            f"systematic part of `{name}_err`",
             decimals=3 if name in ("h3", "h4") else 1,
             colours="error",
         )
@@ -240,7 +240,7 @@ _ARRAYS = (
     BinArray(
         "losvd_syserr",
         "",
-        "the part of the LOSVD's standard deviation that bins with like stars share",
+        "systematic part of the LOSVD's standard deviation",
         ("velocity",),
         location="losvd/syserr",
     ),
@@ -311,13 +311,15 @@ GAS_RESULTS = (
 
 def _flux(line: EmissionLine) -> Column:
     whole = [at for at, share in zip(line.wavelengths, line.strengths, strict=True) if share == 1]
-    members = " and ".join(f"{at:.0f}" for at in whole or line.wavelengths)
+    wavelengths = tuple(map(float, whole or line.wavelengths))
+    members = " and ".join(f"{at:.0f}" for at in wavelengths)
     return Column(
         f"flux_{line.name}",
         "",
         f"flux at {members} A, in the input's unit times observed angstroms",
         has_error=True,
         symbol=f"{line.name} flux",
+        wavelengths=wavelengths,
     )
 
 

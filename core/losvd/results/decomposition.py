@@ -14,11 +14,12 @@ from losvd.data.schema import Schema
 from losvd.data.velocity_field import VelocityField
 from losvd.results import storage
 from losvd.results.decomposition_schema import ESTABLISHED
-from losvd.results.fit import Fit
+from losvd.results.fit import Fit, flag_counts
 from losvd.results.notebook import Viewable
 from losvd.results.onsky.cells import bin_light
 from losvd.results.onsky.field import field_of_bins
 from losvd.results.outputs import output_path
+from losvd.results.tables import first_rows
 
 KIND = "decomposition"
 _SUMMARISED = ("sigma", "age", "metallicity")
@@ -41,13 +42,13 @@ class Decomposition(Viewable):
     bins: Fit
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Decomposition":
-        """Read a results file of `losvd decompose`."""
+    def load(cls, path: str | PathLike[str], *, lazy: bool = False) -> "Decomposition":
+        """Read a results file of `losvd decompose`; `losvd.load` describes `lazy`."""
         from losvd.results.fit_file import read_fit
 
         if storage.results_kind(Path(path)) not in (KIND, None):
             raise LosvdError(f"{path} holds no decomposition; make one with losvd decompose")
-        return cls(read_fit(Path(path), KIND))
+        return cls(read_fit(Path(path), KIND, lazy))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a results file; one already there is kept under a numbered name."""
@@ -139,16 +140,7 @@ class Decomposition(Viewable):
 
     def rows(self, most: int | None = 20) -> str:
         """Return the main numbers of the first bins, or with None of all, as text."""
-        rows, cells = self.bins.table[self.parted], {}
-        for column in map(self.bins.column, self.shown):
-            names = [column.name, column.error.name] if column.has_error else [column.name]
-            cells[column.name] = [
-                " +- ".join(map(column.format, row)) for row in rows[:most][names]
-            ]
-        lines = Table(cells).pformat(max_lines=-1, max_width=-1)
-        if more := len(rows) - len(rows[:most]):
-            lines.append(f"... and {more} more; `losvd show` prints them all.")
-        return "\n".join(lines)
+        return "\n".join(first_rows(self.bins.table[self.parted], self.shown, self.schema, most))
 
     def summary(self) -> str:
         """Return the verdict, each component's medians, and how many bins carry each flag."""
@@ -167,4 +159,4 @@ class Decomposition(Viewable):
                 f"  Component {number}: {share:.0%} of the light; median {', '.join(medians)}"
             )
         lines.append(f"{len(rows)} of {len(self)} bins decomposed.")
-        return "\n".join(lines + fit.summary().splitlines()[1:])
+        return "\n".join(lines + flag_counts(fit))

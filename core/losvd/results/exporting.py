@@ -1,31 +1,24 @@
-"""Opens results files of any kind, and hands them to writers."""
+"""Hands results to writers."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from losvd.api.components import Writer
 from losvd.api.registry import WRITER, Options, Registry
 from losvd.base.errors import LosvdError
-from losvd.results import storage
-from losvd.results.curve import KIND as CURVE
-from losvd.results.curve import RotationCurve
-from losvd.results.decomposition import KIND as DECOMPOSITION
-from losvd.results.decomposition import Decomposition
-from losvd.results.fit import Fit
+from losvd.results.loading import load
 from losvd.results.outputs import OutputKind, names_folder, output_path, writing
 
-Result = Fit | Decomposition | RotationCurve
+if TYPE_CHECKING:
+    from losvd.results.curve import RotationCurve
+    from losvd.results.decomposition import Decomposition
+    from losvd.results.fit import Fit
 
-
-def load(path: str | PathLike[str]) -> Result:
-    """Read a results file of `losvd run`, `losvd decompose` or `losvd rotcurve`."""
-    kind = storage.results_kind(Path(path))
-    if kind == CURVE:
-        return RotationCurve.load(Path(path))
-    if kind == DECOMPOSITION:
-        return Decomposition.load(path)
-    return Fit.load(path)
+    Result = Fit | Decomposition | RotationCurve
 
 
 def export(
@@ -63,7 +56,7 @@ def _write(
 ) -> Path:
     if isinstance(result, str | PathLike):
         name = Path(result).stem + (writer.suffix or f"_{writer.name}")
-        result = load(result)
+        result = load(result, lazy=True)
     elif given is None or (writer.suffix and names_folder(given)):
         raise LosvdError("these results have no file to be named after; give a path to write to")
     else:

@@ -1,6 +1,5 @@
 """The result of a fit."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from os import PathLike
@@ -58,8 +57,8 @@ class GasBins:
 class Fit(Viewable):
     """The LOSVDs of B bins on V velocities, fitted to P pixels. Unfitted bins hold NaN.
 
-    If `bins` left out most of a large input, the (B, ...) arrays are read-only stand-ins that
-    hold only the fitted rows, and are indexed like any array.
+    If `bins` left out most of a large input, or the file was loaded with `lazy`, large (B, ...)
+    arrays are read-only stand-ins that are indexed like any array.
 
     Attributes:
         velocity: (V,) km/s, ascending.
@@ -109,20 +108,17 @@ class Fit(Viewable):
     @classmethod
     def of(cls, arrays: Mapping[str, Any], **attributes: Any) -> "Fit":
         """Return the fit with all of its schema's `arrays`, by name, and the other attributes."""
-        own = {attribute.name for attribute in fields(cls)} - {
-            "other_arrays",
-            "gas_bins",
-            *attributes,
-        }
+        own = arrays.keys() & {attribute.name for attribute in fields(cls)} - attributes.keys()
+        own -= {"other_arrays", "gas_bins"}
         others = {name: values for name, values in arrays.items() if name not in own}
         return cls(**{name: arrays[name] for name in own}, **attributes, other_arrays=others)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Fit":
-        """Read a results file."""
+    def load(cls, path: str | PathLike[str], *, lazy: bool = False) -> "Fit":
+        """Read a results file; `losvd.load` describes `lazy`."""
         from losvd.results.fit_file import read_fit
 
-        return read_fit(Path(path))
+        return read_fit(Path(path), lazy=lazy)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a results file; one already there is kept under a numbered name."""
@@ -164,6 +160,11 @@ class Fit(Viewable):
         return np.where(self.footprint.index >= 0, self.data.spectrum_bin[self.footprint.index], -1)
 
     @property
+    def velocity_step(self) -> float:
+        """The km/s between neighbouring velocities."""
+        return float(self.velocity[1] - self.velocity[0])
+
+    @property
     def fitted(self) -> Bools:
         """(B,) true for the bins that have a result."""
         return np.isfinite(self.losvd_mean[:, 0])
@@ -201,15 +202,22 @@ class Fit(Viewable):
         known = {declared.name for declared in (*self.schema.flags, *FIT_SCHEMA.flags)}
         if flag not in (NO_FLAGS, *known):
             raise unknown_name("flag", flag, known)
-        return np.array([flag in flags.split(",") for flags in self.table["flags"].tolist()])
+        carried = self.table["flags"].tolist()
+        matching = {flags for flags in set(carried) if flag in flags.split(",")}
+        return np.fromiter(map(matching.__contains__, carried), bool, len(carried))
+
+    def flagged_any(self, flags: Iterable[str]) -> Bools:
+        """Return (B,), true for the bins that carry at least one of the named flags."""
+        return np.any([np.zeros(len(self), bool), *map(self.flagged, flags)], axis=0)
 
     def summary(self) -> str:
         """Return how many bins were fitted, and how many carry each flag, in words."""
-        counts = Counter(flag for flags in self.table["flags"] for flag in flags.split(","))
-        lines = [f"{self.fitted.sum()} of {len(self)} bins fitted; {counts['ok']} without a flag."]
-        lines += [
-            f"  {counts[flag.name]} {flag.name}: {flag.message}"
-            for flag in self.schema.flags
-            if counts[flag.name]
-        ]
-        return "\n".join(lines)
+        clean = self.flagged(NO_FLAGS).sum()
+        head = f"{self.fitted.sum()} of {len(self)} bins fitted; {clean} without a flag."
+        return "\n".join([head, *flag_counts(self)])
+
+
+def flag_counts(fit: Fit) -> list[str]:
+    """Return a line for each flag that occurs: how many bins carry it, and what it means."""
+    counts = {flag: fit.flagged(flag.name).sum() for flag in fit.schema.flags}
+    return [f"  {count} {flag.name}: {flag.message}" for flag, count in counts.items() if count]

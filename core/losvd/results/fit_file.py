@@ -2,23 +2,24 @@
 
 import json
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import h5py
 import msgspec
 import numpy as np
-from astropy.table import Table
+from astropy.table import Column, Table
 
 from losvd.base.arrays import Floats, Ints
 from losvd.base.errors import LosvdError
-from losvd.data.bin_rows import spread_rows
 from losvd.data.masks import MaskedRange
 from losvd.data.schema import BinArray, Schema
 from losvd.data.settings import Settings
 from losvd.data.spectra import BinnedSpectra, Footprint
 from losvd.data.wavelengths import Wavelengths
 from losvd.results import storage
+from losvd.results.bin_datasets import Snapshot, read_rows, write_rows
 from losvd.results.fit import Fit, GasBins, LazyDraws
 from losvd.results.outputs import RESULTS, writing
 from losvd.results.tables import declaration_of
@@ -45,9 +46,9 @@ def write_fit(fit: Fit, path: Path, kind: str = "fit") -> None:
         storage.store(file, "velocity", fit.velocity)
         storage.store(file, "stored_bins", stored)
         for array in fit.schema.arrays:
-            _write_rows(file, array, fit.array(array.name), stored)
+            write_rows(file, array, fit.array(array.name), stored)
         for array in _SPECTRA:
-            _write_rows(file, array, getattr(data, array.name), stored)
+            write_rows(file, array, getattr(data, array.name), stored)
         for name, location in _INPUT_ARRAYS.items():
             storage.store(file, location, getattr(data, name))
         wavelength = storage.store(file, "spectra/wavelength", data.wavelengths.values)
@@ -56,7 +57,7 @@ def write_fit(fit: Fit, path: Path, kind: str = "fit") -> None:
 
         _write_table(file, "table", fit.table, fit.schema)
         if fit.gas_bins is not None:
-            _write_table(file, "gas_bins/table", fit.gas_bins.table, Schema.of())
+            _write_table(file, "gas_bins/table", fit.gas_bins.table, Schema())
             storage.store(file, "gas_bins/bin_map", fit.gas_bins.bin_map)
         if data.footprint is not None:
             storage.store(file, "bin_map", fit.bin_map)
@@ -68,8 +69,9 @@ def write_fit(fit: Fit, path: Path, kind: str = "fit") -> None:
                 storage.store(file, f"draws/{number}/{name}", values)
 
 
-def read_fit(path: Path, kind: str = "fit") -> Fit:
-    """Read a file of any format so far; saved draws are read later, bin by bin."""
+def read_fit(path: Path, kind: str = "fit", lazy: bool = False) -> Fit:
+    """Read a file of any format so far. Saved draws, and large arrays if `lazy`, are read later."""
+    snapshot = Snapshot(path) if lazy else None
     with storage.open_results(path) as file:
         if file.attrs["kind"] != kind:
             raise LosvdError(f"{path} holds no LOSVDs; give a results file of `losvd run`")
@@ -77,40 +79,32 @@ def read_fit(path: Path, kind: str = "fit") -> Fit:
         parts = storage.members(file)
         schema = storage.read_schema(file)
         table = _read_table(file["table"], schema)
-        has_all_rows = file.attrs["format_version"] == 1
-        stored = np.arange(len(table)) if has_all_rows else file["stored_bins"][:]
-        footprint = None
-        if "footprint" in parts:
-            grids = {name: file["footprint"][name][:] for name in _FOOTPRINT_ARRAYS}
-            footprint = Footprint(**grids, wcs=file["footprint"].attrs["wcs"])
-        wavelength = file["spectra/wavelength"]
-        joins = tuple(map(float, wavelength.attrs.get("joins", ())))
-        try:
-            wavelengths = Wavelengths(wavelength[:], wavelength.attrs["medium"], joins=joins)
-        except LosvdError as error:
-            raise ValueError(error) from error
+        provenance = json.loads(file.attrs["provenance"])
+        settings, retired = Settings.recorded(json.loads(file.attrs["settings"]))
+        if retired:
+            provenance["retired_settings"] = provenance.get("retired_settings", {}) | retired
+        if file.attrs["format_version"] == 1:
+            # That is what format 1 did, before there was a choice. It is not stored by rows.
+            settings = replace(settings, gas="mask", systematics=False)
+            stored, snapshot = np.arange(len(table)), None
+        else:
+            stored = file["stored_bins"][:]
+
+        def read(arrays: tuple[BinArray, ...]) -> dict[str, Any]:
+            return {array.name: read_rows(file, array, stored, snapshot) for array in arrays}
+
         data = BinnedSpectra(
-            wavelengths=wavelengths,
-            footprint=footprint,
+            wavelengths=_read_wavelengths(file["spectra/wavelength"]),
+            footprint=_read_footprint(file["footprint"]) if "footprint" in parts else None,
             binning=file["input"].attrs["binning"],
             **{name: table[name].value for name in ("redshift", "x", "y")},
             **{name: file[location][:] for name, location in _INPUT_ARRAYS.items()},
-            **{array.name: _read_rows(file, array, stored) for array in _SPECTRA},
+            **read(_SPECTRA),
         )
-        provenance = json.loads(file.attrs["provenance"])
-        settings, retired = Settings.recorded(json.loads(file.attrs["settings"]))
-        if has_all_rows:
-            # That is what format 1 did, before there was a choice.
-            settings = replace(settings, gas="mask", systematics=False)
-        if retired:
-            provenance["retired_settings"] = provenance.get("retired_settings", {}) | retired
-        gas_bins = None
-        if "gas_bins" in parts:
-            gas_table = _read_table(file["gas_bins/table"], Schema.of())
-            gas_bins = GasBins(file["gas_bins/bin_map"][:], gas_table)
-        origin = path.resolve()
+        with_draws = sorted(map(int, storage.members(file["draws"]))) if "draws" in parts else []
+        read_draws = partial(_read_draws, path.resolve(), provenance.get("fingerprint"))
         return Fit.of(
-            {array.name: _read_rows(file, array, stored) for array in schema.arrays},
+            read(schema.arrays),
             schema=schema,
             velocity=file["velocity"][:],
             table=table,
@@ -118,12 +112,26 @@ def read_fit(path: Path, kind: str = "fit") -> Fit:
             mask=msgspec.json.decode(file.attrs["mask"], type=list[MaskedRange]),
             settings=settings,
             provenance=provenance,
-            gas_bins=gas_bins,
-            draws=LazyDraws(
-                sorted(map(int, storage.members(file["draws"]))) if "draws" in parts else [],
-                lambda number: _read_draws(origin, provenance["fingerprint"], number),
-            ),
+            gas_bins=_read_gas_bins(file["gas_bins"]) if "gas_bins" in parts else None,
+            draws=LazyDraws(with_draws, read_draws),
         )
+
+
+def _read_wavelengths(dataset: h5py.Dataset) -> Wavelengths:
+    joins = tuple(map(float, dataset.attrs.get("joins", ())))
+    try:
+        return Wavelengths(dataset[:], dataset.attrs["medium"], joins=joins)
+    except LosvdError as error:
+        # They were valid when they were written, so this is damage.
+        raise ValueError(error) from error
+
+
+def _read_footprint(group: h5py.Group) -> Footprint:
+    return Footprint(**{name: group[name][:] for name in _FOOTPRINT_ARRAYS}, wcs=group.attrs["wcs"])
+
+
+def _read_gas_bins(group: h5py.Group) -> GasBins:
+    return GasBins(group["bin_map"][:], _read_table(group["table"], Schema()))
 
 
 def _bins_with_content(fit: Fit) -> Ints:
@@ -132,39 +140,6 @@ def _bins_with_content(fit: Fit) -> Ints:
         # Format 1 also held the spectra of the bins that were left out.
         kept |= np.isfinite(fit.data.flux).any(axis=1)
     return np.flatnonzero(kept)
-
-
-def _write_rows(file: h5py.File, array: BinArray, values: Any, stored: Ints) -> None:
-    """Write the `stored` rows. HDF5 gives the others no room, and reads them as blank."""
-    dataset = file.create_dataset(
-        array.dataset,
-        values.shape,
-        values.dtype,
-        chunks=(1, *values.shape[1:]),
-        # Without a fixed size, the index of the rows is sparse too.
-        maxshape=(None,) * values.ndim,
-        fillvalue=array.fill,
-        # Noise does not shrink, so this level only adds the checksum.
-        compression="gzip",
-        compression_opts=0,
-    )
-    dataset.attrs.update(unit=array.unit, meaning=array.meaning)
-    for run in _runs(stored):
-        dataset[run] = values[run]
-
-
-def _read_rows(file: h5py.File, array: BinArray, stored: Ints) -> Any:
-    dataset = file[array.dataset]
-    if len(stored) == len(dataset):
-        return dataset[:]
-    rows = np.concatenate([dataset[:0], *(dataset[run] for run in _runs(stored))])
-    return spread_rows(rows, stored, len(dataset), array.fill)
-
-
-def _runs(numbers: Ints) -> list[slice]:
-    """Return ascending numbers as slices of consecutive ones."""
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return [slice(int(run[0]), int(run[-1]) + 1) for run in runs if run.size]
 
 
 def _write_table(file: h5py.File, location: str, table: Table, schema: Schema) -> None:
@@ -176,16 +151,17 @@ def _write_table(file: h5py.File, location: str, table: Table, schema: Schema) -
 
 
 def _read_table(group: h5py.Group, schema: Schema) -> Table:
-    table, declared = Table(), [column.name for column in schema.table_columns]
+    meanings = {column.name: column.meaning for column in schema.table_columns}
+    columns = []
     # The declared ones by name, so that a missing column counts as damage.
-    for name in dict.fromkeys([*storage.members(group), *declared]):
+    for name in dict.fromkeys([*storage.members(group), *meanings]):
         dataset = group[name]
         is_text = h5py.check_string_dtype(dataset.dtype) is not None
-        table[name] = dataset.asstr()[:].tolist() if is_text else dataset[:]
-        table[name].unit = dataset.attrs.get("unit") or None
-        table[name].description = dataset.attrs.get("meaning")
-        table[name].description = declaration_of(table[name], schema).meaning
-    return table
+        values = dataset.asstr()[:].tolist() if is_text else dataset[:]
+        meaning = meanings.get(name, dataset.attrs.get("meaning", ""))
+        unit = dataset.attrs.get("unit") or None
+        columns.append(Column(values, name, unit=unit, description=meaning))
+    return Table(columns, copy=False)
 
 
 def _read_draws(path: Path, fingerprint: str, number: int) -> dict[str, Floats]:

@@ -3,10 +3,7 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-from astropy.table import Table
-
-from losvd.results.tables import declaration_of
+from losvd.results.tables import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,7 +44,7 @@ class Viewable:
             table = table[table["flags"] != "not_fitted"]
         names = [name for name in self.shown if name in table.colnames]
         names = names or [n for n in table.colnames if not n.endswith("err")][:_MOST_COLUMNS]
-        columns = {name: _cells(table[:_MOST_ROWS], name, result.schema) for name in names}
+        columns = {name: as_text(table[:_MOST_ROWS], name, result.schema, "±") for name in names}
         heads = (f"{name} ({table[name].unit})" if table[name].unit else name for name in names)
         rows = [
             _row("th", heads),
@@ -67,14 +64,6 @@ class Viewable:
             f"<table>{''.join(rows)}</table>"
             f'<pre style="white-space: pre-wrap">{text}</pre></div>'
         )
-
-
-def _cells(table: Table, name: str, schema: Any) -> list[str]:
-    if not np.issubdtype(table[name].dtype, np.floating):
-        return list(map(str, table[name]))
-    column = declaration_of(table[name], schema)
-    names = [name, *[f"{name}_err"] * (f"{name}_err" in table.colnames)]
-    return [" ± ".join(map(column.format, row)) for row in table[names]]
 
 
 def _escaped(text: str) -> str:

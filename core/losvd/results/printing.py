@@ -3,27 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from astropy.table import Table
-
 from losvd.data.schema import Schema
 from losvd.results.fit import Fit
+from losvd.results.tables import first_rows
 
 _MOST_ROWS = 20
-_PRINTED = ("v", "sigma", "h3", "h4", "std", "p_multi", "chi2")
+_PRINTED = ("bin", "snr", "v", "sigma", "h3", "h4", "std", "p_multi", "chi2", "flags")
 
 
 def format_results(fit: Fit, most_rows: int | None = _MOST_ROWS) -> str:
     """Return the fitted bins' main numbers, then the summary of flags."""
     rows = fit.table[~fit.flagged("not_fitted")]
-    shown = rows[:most_rows]
-    table = Table({"bin": shown["bin"], "snr": [f"{snr:.0f}" for snr in shown["snr"]]})
-    for column in map(fit.column, _PRINTED):
-        names = [column.name, column.error.name] if column.has_error else [column.name]
-        table[column.name] = [" +- ".join(map(column.format, row)) for row in shown[names]]
-    table["flags"] = shown["flags"]
-    lines = table.pformat(max_lines=-1, max_width=-1)
-    if len(shown) < len(rows):
-        lines.append(f"... and {len(rows) - len(shown)} more; `losvd show` prints them all.")
+    rows["snr"] = [f"{snr:.0f}" for snr in rows["snr"].tolist()]
+    lines, shown = first_rows(rows, _PRINTED, fit.schema, most_rows), rows[:most_rows]
     lines += [f"Bin {row['bin']}: {row['note']}" for row in shown[shown["note"] != ""]]
     return "\n".join([*lines, fit.summary()])
 

@@ -1,6 +1,6 @@
-"""Makes tables as a schema declares them."""
+"""Makes and prints tables as a schema declares them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,28 @@ def declared_table(schema: Schema, values: Mapping[str, Any]) -> table.Table:
             for column in columns
         ]
     )
+
+
+def as_text(rows: table.Table, name: str, schema: Schema, sign: str = "+-") -> list[str]:
+    """Return a column's values as they are printed, with their errors if it has any."""
+    if rows[name].dtype.kind != "f":
+        return list(map(str, rows[name].tolist()))
+    printed = declaration_of(rows[name], schema).format
+    columns = [rows[one].tolist() for one in (name, f"{name}_err") if one in rows.colnames]
+    return [f" {sign} ".join(map(printed, values)) for values in zip(*columns, strict=True)]
+
+
+def first_rows(
+    rows: table.Table, names: Iterable[str], schema: Schema, most: int | None
+) -> list[str]:
+    """Return the lines of some columns of the first `most` rows, or with None of them all."""
+    shown = rows[:most]
+    lines = table.Table({name: as_text(shown, name, schema) for name in names}).pformat(
+        max_lines=-1, max_width=-1
+    )
+    if more := len(rows) - len(shown):
+        lines.append(f"... and {more} more; `losvd show` prints them all.")
+    return lines
 
 
 def declaration_of(column: table.Column, schema: Schema) -> Column:

@@ -1,24 +1,20 @@
 """The results file of BAYES-LOSVD, in the layout of its version 1."""
 
-from __future__ import annotations
-
 import json
 import logging
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import h5py
 import numpy as np
 
-from losvd import Fit, Floats, Ints, PixelStatus, Writer
-from losvd.results import PERCENTILES
+from losvd import Bools, Fit, Floats, Ints, PixelStatus, Writer
+from losvd.results import PERCENTILES, FittedSpectrum, bin_light, has_positions
 
 from .common import hdf5_attributes, origin, require_fit
 from .histograms import bin_integrals, floored
-
-if TYPE_CHECKING:
-    from losvd.results import FittedSpectrum
+from .square_grid import SquareGrid
 
 log = logging.getLogger(__name__)
 
@@ -35,46 +31,26 @@ class BayesLosvd(Writer):
         return str(hdf5_attributes(path).get("rows")).startswith("losvd: ")
 
     def write(self, result: Any, path: Path) -> None:
-        from losvd.results import FittedSpectrum, bin_light
-
         fit = require_fit(result)
         kept = np.flatnonzero(fit.fitted)
-        spectra = [FittedSpectrum.of(fit, number) for number in kept.tolist()]
-        # The layout has one wavelength axis, whatever the redshifts.
-        rest = max((spectrum.rest for spectrum in spectra), key=len)
-        # Pixels that were fitted for the gas alone say nothing of the LOSVD.
-        rest = rest[
-            np.any([(low <= rest) & (rest <= high) for low, high in fit.settings.windows], 0)
-        ]
-        inputs = {
-            **_positions(fit, kept),
-            **_observations(spectra, rest),
-            # Readers reverse this axis without looking at it.
-            "xvel": fit.velocity[::-1],
-            "velscale": fit.velocity[1] - fit.velocity[0],
-            "nvel": len(fit.velocity),
-            "nbins": len(kept),
-            "bin_flux": bin_light(fit)[kept],
-            "bin_snr": fit.table["snr"].value[kept],
-            "original_bin": kept,
-            "porder": -1 if fit.settings.degree is None else fit.settings.degree,
-            "snr": fit.settings.snr,
-            "lmin": rest[0],
-            "lmax": rest[-1],
-        }
+        rest = _wavelengths(fit, kept)
+        observed = np.empty((3, len(kept), len(rest)))
         with h5py.File(path, "w") as file:
             # Text goes in attributes, since DYNAMITE needs every dataset to be numeric.
             file.attrs["origin"] = json.dumps(origin(fit))
             file.attrs["rows"] = f"losvd: percentiles {_ROWS}; bestfit, poly: the mean, five times"
-            for name, values in inputs.items():
-                file[f"in/{name}"] = values
+            losvds, flags = _percentiles(fit, kept)[..., ::-1], fit.table["flags"].tolist()
             repeated = _RepeatedRows(len(rest))
-            for place, (number, spectrum) in enumerate(zip(kept.tolist(), spectra, strict=True)):
+            for place, number in enumerate(kept.tolist()):
+                spectrum = FittedSpectrum.of(fit, number)
+                observed[:, place] = _observed(spectrum, rest)
                 group = file.create_group(f"out/{place}")
-                group.attrs.update(flags=str(fit.table["flags"][number]), original_bin=number)
-                group["losvd"] = _percentiles(fit, number)[:, ::-1]
+                group.attrs.update(flags=flags[number], original_bin=number)
+                group["losvd"] = losvds[place]
                 for name, curve in (("bestfit", spectrum.model), ("poly", spectrum.continuum - 1)):
                     repeated.write(group, name, np.interp(rest, spectrum.rest, curve))
+            for name, values in _inputs(fit, kept, rest, observed).items():
+                file[f"in/{name}"] = values
         if len(kept) < len(fit):
             log.info("The fitted bins are renumbered without gaps; in/original_bin maps them back.")
 
@@ -96,18 +72,63 @@ class _RepeatedRows:
         dataset.write_direct_chunk((0, 0), zlib.compress(rows, 1))
 
 
-def _percentiles(fit: Fit, number: int) -> Floats:
-    """Return (5, V) fractions of the light per velocity bin, no interval being of zero width."""
-    rows = bin_integrals(fit.losvd_quantiles[number, [PERCENTILES.index(row) for row in _ROWS]])
-    rows[3] = rows[1] + 2 * floored((rows[3] - rows[1]) / 2)
-    return np.maximum.accumulate(rows)
+def _wavelengths(fit: Fit, kept: Ints) -> Floats:
+    """Return the layout's one axis, whatever the redshifts: the longest of the bins' own."""
+    inside = fit.pixel_status[kept] != PixelStatus.OUTSIDE
+    rest = FittedSpectrum.of(fit, kept[inside.sum(axis=1).argmax()]).rest
+    # Pixels that were fitted for the gas alone say nothing of the LOSVD.
+    return rest[np.any([(low <= rest) & (rest <= high) for low, high in fit.settings.windows], 0)]
+
+
+def _percentiles(fit: Fit, kept: Ints) -> Floats:
+    """Return (n, 5, V) fractions of the light per velocity bin, with no interval of zero width."""
+    rows = bin_integrals(fit.losvd_quantiles[kept][:, [PERCENTILES.index(row) for row in _ROWS]])
+    rows[:, 3] = rows[:, 1] + 2 * floored((rows[:, 3] - rows[:, 1]) / 2)
+    return np.maximum.accumulate(rows, axis=1)
+
+
+def _observed(spectrum: FittedSpectrum, rest: Floats) -> tuple[Floats, Floats, Bools]:
+    """Return the flux, its error and whether it was fitted, at (P,) `rest`.
+
+    A bad pixel holds the model, with an infinite error.
+    """
+    bad = ~np.isfinite(spectrum.flux + spectrum.error)
+    nearest = np.interp(rest, spectrum.rest, np.arange(len(bad))).round().astype(int)
+    return (
+        np.interp(rest, spectrum.rest, np.where(bad, spectrum.model, spectrum.flux)),
+        np.where(bad, np.inf, spectrum.error)[nearest],
+        spectrum.status[nearest] == PixelStatus.FITTED,
+    )
+
+
+def _inputs(fit: Fit, kept: Ints, rest: Floats, observed: Floats) -> dict[str, Any]:
+    """Return the group `in`, given the (3, n, P) results of `_observed`."""
+    flux, error, fitted = observed
+    # The layout has one mask, so a pixel counts as kept if most bins fitted it.
+    mask = np.flatnonzero(fitted.mean(axis=0) >= 0.5)
+    return _positions(fit, kept) | {
+        "wave_obs": np.log(rest),
+        "spec_obs": flux.T,
+        "sigma_obs": error.T,
+        "mask": mask,
+        "npix_obs": len(rest),
+        "nmask": len(mask),
+        # Readers reverse this axis without looking at it.
+        "xvel": fit.velocity[::-1],
+        "velscale": fit.velocity_step,
+        "nvel": len(fit.velocity),
+        "nbins": len(kept),
+        "bin_flux": bin_light(fit)[kept],
+        "bin_snr": fit.table["snr"].value[kept],
+        "original_bin": kept,
+        "porder": -1 if fit.settings.degree is None else fit.settings.degree,
+        "snr": fit.settings.snr,
+        "lmin": rest[0],
+        "lmax": rest[-1],
+    }
 
 
 def _positions(fit: Fit, kept: Ints) -> dict[str, Any]:
-    from losvd.results import bin_light, has_positions
-
-    from .square_grid import SquareGrid
-
     if fit.footprint is not None:
         grid = SquareGrid.of(fit, (0, 0))
         (x, y), (xbin, ybin) = np.meshgrid(grid.x, grid.y), grid.positions(fit)[:, kept]
@@ -128,25 +149,4 @@ def _positions(fit: Fit, kept: Ints) -> dict[str, Any]:
         "ybin": ybin,
         "nspec": spaxels["x"].size,
         "ndim": 2 if has_positions(fit) else 1,
-    }
-
-
-def _observations(spectra: list[FittedSpectrum], rest: Floats) -> dict[str, Any]:
-    """Return the spectra at (P,) `rest`. A bad pixel holds the model, with an infinite error."""
-    flux, error, fitted = [], [], []
-    for spectrum in spectra:
-        bad = ~np.isfinite(spectrum.flux + spectrum.error)
-        nearest = np.interp(rest, spectrum.rest, np.arange(len(bad))).round().astype(int)
-        flux.append(np.interp(rest, spectrum.rest, np.where(bad, spectrum.model, spectrum.flux)))
-        error.append(np.where(bad, np.inf, spectrum.error)[nearest])
-        fitted.append(spectrum.status[nearest] == PixelStatus.FITTED)
-    # It has one mask too, so a pixel counts as kept if most bins fitted it.
-    mask = np.flatnonzero(np.mean(fitted, axis=0) >= 0.5)
-    return {
-        "wave_obs": np.log(rest),
-        "spec_obs": np.transpose(flux),
-        "sigma_obs": np.transpose(error),
-        "mask": mask,
-        "npix_obs": len(rest),
-        "nmask": len(mask),
     }

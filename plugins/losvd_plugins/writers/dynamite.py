@@ -100,7 +100,7 @@ class Dynamite(ModelInput):
 
     def _losvd_table(self, fit: Fit, kept: Ints, places: dict[str, Floats], v_sys: float) -> Table:
         light = bin_integrals(fit.losvd_mean[kept])
-        errors = np.array([histogram_errors(fit, number, self.error_floor) for number in kept])
+        errors = histogram_errors(fit, kept, self.error_floor)
         velocity = fit.velocity - v_sys
         columns = {
             "binID_dynamite": np.arange(1, len(kept) + 1),
@@ -111,9 +111,8 @@ class Dynamite(ModelInput):
             columns |= {f"losvd_{index}": light[:, index], f"dlosvd_{index}": errors[:, index]}
         mean = light @ velocity
         columns |= {"v": mean, "sigma": np.sqrt(light @ velocity**2 - mean**2)}
-        step = float(fit.velocity[1] - fit.velocity[0])
-        meta = {"dv": step, "vcent": velocity.tolist(), "nbins": len(kept), "nvbins": len(velocity)}
-        return Table(columns, meta=meta)
+        meta = {"dv": fit.velocity_step, "vcent": velocity.tolist()}
+        return Table(columns, meta=meta | {"nbins": len(kept), "nvbins": len(velocity)})
 
 
 def _gauss_hermite_table(fit: Fit, kept: Ints, v_sys: float) -> Table:

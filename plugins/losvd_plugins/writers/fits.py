@@ -165,7 +165,7 @@ def _sky_header(fit: Fit) -> fits.Header:
 
 def _velocity_axis(fit: Fit, axis: int) -> dict[str, Any]:
     # None of the standard's spectral types means c ln(lambda / lambda_0).
-    return linear_axis(axis, "LOSV", "km/s", fit.velocity[0], fit.velocity[1] - fit.velocity[0])
+    return linear_axis(axis, "LOSV", "km/s", fit.velocity[0], fit.velocity_step)
 
 
 def _table(table: Table) -> fits.BinTableHDU:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from losvd import Fit, LosvdError, RotationCurve, Writer, parse_bins
+from losvd import Decomposition, Fit, LosvdError, Writer, parse_bins
 
 from .common import hdf5_attributes, origin, require_fit
 
@@ -43,7 +43,7 @@ class Arviz(Writer):
 
         from losvd.results import curve_posterior
 
-        if not isinstance(result, RotationCurve):
+        if isinstance(result, Fit | Decomposition):
             result = require_fit(result)
             posterior, described = self._joined_bins(result), origin(result)
         else:

@@ -19,10 +19,10 @@ def usable_bins(fit: Fit, drop_flags: str | None = None, option: str = "drop_fla
         option: how the user sets `drop_flags` to a value, for the message of an error.
     """
     names = _UNUSABLE if drop_flags is None else drop_flags.replace(",", " ").split()
-    carriers = {name: fit.flagged(name) for name in names if name != "none"}
-    kept = fit.fitted & ~np.any([*carriers.values()], axis=0)
+    dropped = [name for name in names if name != "none"]
+    kept = fit.fitted & ~fit.flagged_any(dropped)
     if not kept.any():
-        carried = " or ".join(name for name, bins in carriers.items() if bins.any())
+        carried = " or ".join(name for name in dropped if fit.flagged(name).any())
         raise LosvdError(
             f"every fitted bin is flagged {carried}; mend the fit, or keep them with {option}=none"
         )
@@ -31,7 +31,7 @@ def usable_bins(fit: Fit, drop_flags: str | None = None, option: str = "drop_fla
 
 def best_bins(fit: Fit) -> Bools:
     """Return (B,), true for the usable bins or, if there are none, for all that were fitted."""
-    kept = fit.fitted & ~np.any([fit.flagged(name) for name in _UNUSABLE], axis=0)
+    kept = fit.fitted & ~fit.flagged_any(_UNUSABLE)
     return kept if kept.any() else fit.fitted
 
 

@@ -19,7 +19,7 @@ def with_components(parts: Decomposition, context: dict[str, Any]) -> dict[str, 
     """Return the context of the page of `parts.bins`, with each component's LOSVD and spectrum."""
     fit, payload = parts.bins, context["payload"]
     fitted = np.flatnonzero(fit.fitted)
-    to_density = 100 / (fit.velocity[1] - fit.velocity[0])
+    to_density = 100 / fit.velocity_step
     mean, error = parts.losvd[fitted], fit.array("component_losvd_err")[fitted]
     losvd = np.concatenate([mean, (mean - error).clip(0), mean + error], axis=1) * to_density
 

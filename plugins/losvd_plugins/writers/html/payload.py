@@ -21,7 +21,14 @@ from losvd.plotting import (
     isophotes,
     marked_bins,
 )
-from losvd.results import PERCENTILES, bin_outlines, grid_axes, has_positions, systemic_velocity
+from losvd.results import (
+    PERCENTILES,
+    bin_outlines,
+    grid_axes,
+    has_positions,
+    slit_offsets,
+    systemic_velocity,
+)
 
 from .packing import levels, packed
 from .spectra import spectral_charts
@@ -59,13 +66,14 @@ def fit_payload(fit: Fit) -> dict[str, Any]:
     gas = [name for name in chosen_panels(fit) if name.startswith(("gas_", "flux_"))]
     curves = np.concatenate(
         [fit.losvd_mean[fitted][:, None], fit.losvd_quantiles[fitted][:, _BANDS]], axis=1
-    ) * (100 / (fit.velocity[1] - fit.velocity[0]))
+    ) * (100 / fit.velocity_step)
     return {
         "velocity": fit.velocity.tolist(),
         "wavelength": fit.data.wavelengths.to("air").round(3).tolist(),
         "onSky": has_positions(fit),
         "vSys": v_sys,
         **_shapes(fit),
+        "slit": _profiles(fit, list(maps)),
         "marked": np.flatnonzero(marked).tolist(),
         "sharedFlags": shared,
         "meanings": {flag.name: flag.message for flag in fit.schema.flags},
@@ -110,6 +118,18 @@ def _shapes(fit: Fit) -> dict[str, Any]:
     return shapes | {"low": points.min(0).tolist(), "high": points.max(0).tolist()}
 
 
+def _profiles(fit: Fit, names: list[str]) -> dict[str, Any] | None:
+    """Return a long slit's offsets, and these columns with their errors; None for other bins."""
+    if (offsets := slit_offsets(fit)) is None:
+        return None
+    columns = {}
+    for name in names:
+        shown = Quantity.of(fit, name)
+        errors = np.zeros(len(fit)) if shown.errors is None else np.nan_to_num(shown.errors)
+        columns[name] = {"values": packed(shown.values), "errors": packed(errors)}
+    return {"offsets": offsets.tolist(), "columns": columns}
+
+
 def _path(points: Floats) -> str:
     return "M" + " ".join(f"{x:.5g} {-y:.5g}" for x, y in points.tolist())
 
@@ -139,12 +159,12 @@ def _map(fit: Fit, quantity: Quantity) -> dict[str, Any]:
 
 
 def _flag_map(fit: Fit) -> dict[str, Any]:
-    gravest, colours = flag_colours(fit)
+    worst, colours = flag_colours(fit)
     order = {flag: place for place, flag in enumerate(colours)}
     return {
         "unit": "",
         "palette": [to_hex(colour) for colour in colours.values()],
-        "shades": packed([order[flag] for flag in gravest], "u1"),
+        "shades": packed([order[flag] for flag in worst], "u1"),
         "key": list(colours),
     }
 

@@ -75,6 +75,8 @@ function chart(svg, [width, height], xRange, yRange, xLabel, yLabel) {
     add(svg, "path", { class: name, d: steps.join("") });
   }
   return {
+    toX,
+    toY,
     line,
     band: (name, xs, low, high) =>
       line(name, [...xs, ...[...xs].reverse()], [...low, ...[...high].reverse()]),
@@ -161,6 +163,7 @@ function show(number) {
   for (const outline of document.querySelectorAll(".chosen")) {
     outline.setAttribute("d", fit.paths[number]);
   }
+  markPoints();
   byId("flags").replaceChildren();
   for (const flag of fit.flags[number].split(",").filter((name) => name in fit.meanings)) {
     const reason = fit.notes[number] || fit.meanings[flag];
@@ -240,6 +243,55 @@ function addMap(first, box) {
   paint();
 }
 
+function markPoints() {
+  for (const point of document.querySelectorAll(".point")) {
+    point.classList.toggle("picked", point.dataset.bin === byId("bin-number").value);
+  }
+}
+
+// A long slit has a profile where a field has a map.
+function addProfile(first) {
+  const { offsets, columns } = fit.slit;
+  const figure = add(byId("maps"), "figure");
+  const menu = add(figure, "select", { "aria-label": "Quantity" });
+  for (const name of Object.keys(columns)) add(menu, "option", { value: name }, name);
+  const svg = add(figure, "svg", { role: "img", "aria-label": "Profile along the slit" });
+  const padded = (values) => {
+    const [low, high] = values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
+    const margin = 0.06 * (high - low) || 1;
+    return [low - margin, high + margin];
+  };
+
+  function paint() {
+    const [values, errors] = ["values", "errors"].map((part) =>
+      decode(columns[menu.value][part], Float32Array, 0, offsets.length),
+    );
+    const ends = values.map((value, number) => [value - errors[number], value + errors[number]]);
+    const { toX, toY } = chart(svg, [400, 230], padded(offsets),
+      padded(ends.flat().filter(Number.isFinite)), "Offset along the slit (arcsec)",
+      fit.maps[menu.value].unit);
+    values.forEach((value, number) => {
+      if (!Number.isFinite(value)) return;
+      const kind = fit.flags[number] === "ok" ? "point" : "point flagged";
+      const [point, x] = [add(svg, "g", { class: kind, "data-bin": number }), toX(offsets[number])];
+      add(point, "path", { d: `M${x} ${ends[number].map(toY).join("V")}` });
+      add(point, "circle", { cx: x, cy: toY(value), r: 4 });
+    });
+    markPoints();
+  }
+  menu.value = first;
+  menu.addEventListener("change", paint);
+  svg.addEventListener("click", (event) => show(Number(event.target.parentNode.dataset.bin)));
+  paint();
+}
+
+function addProfiles() {
+  byId("maps").classList.add("profiles");
+  fit.firstMaps.filter((name) => name in fit.slit.columns).forEach(addProfile);
+  byId("map-help").textContent =
+    "Click a point on any profile. Flagged bins are hollow; velocities are those of the table.";
+}
+
 function addMaps() {
   const [width, height] = [0, 1].map((axis) => fit.high[axis] - fit.low[axis]);
   const unit = Math.max(width, height) / 50;
@@ -268,5 +320,6 @@ byId("bin-number").addEventListener("input", (event) => show(event.target.valueA
 const mostJoined = Math.max(...fit.charts.map(({ joined }) => joined));
 byId("joined").textContent =
   mostJoined > 1 ? `To keep this page small, up to ${mostJoined} pixels are averaged.` : "";
-if (fit.place.length > 1) addMaps();
+if (fit.slit) addProfiles();
+else if (fit.place.length > 1) addMaps();
 show(fit.first);

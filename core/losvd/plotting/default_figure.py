@@ -10,13 +10,13 @@ from losvd.base.errors import LosvdError
 from losvd.plotting.maps import plot_maps
 from losvd.plotting.one_bin import plot_bin
 from losvd.plotting.panels import chosen_panels
-from losvd.plotting.series import plot_series
-from losvd.plotting.slit import plot_profiles, slit_offsets
+from losvd.plotting.profiles import plot_profiles, plot_series
 from losvd.results.fit import Fit
 from losvd.results.onsky.cells import has_positions
+from losvd.results.onsky.slit import slit_offsets
 
 
-def usual_figure(
+def default_figure(
     fit: Fit,
     what: int | str | Sequence[str] | None = None,
     figure: Figure | None = None,
@@ -59,4 +59,4 @@ def plot_fit(
         figure: to draw on; by default a new one.
         style: the keywords of `plot_bin` or of `plot_maps`.
     """
-    return usual_figure(fit, what, figure, **style)[1]
+    return default_figure(fit, what, figure, **style)[1]

@@ -1,0 +1,54 @@
+"""The numbers that are written beside one bin's figure."""
+
+import numpy as np
+
+from losvd.plotting.lines import detected_lines, line_label
+from losvd.plotting.style import KM_PER_S
+from losvd.results.fit import Fit
+
+_MOST_FLUXES = 6
+
+
+def caption(fit: Fit, number: int) -> tuple[list[str], list[str]]:
+    """Return the lines of text on the stars, and those on the gas."""
+    row = fit.table[number]
+
+    def line(symbol: str, name: str, unit: str = KM_PER_S) -> list[str]:
+        if name not in row.colnames or np.isnan(row[name]):
+            return []
+        value, error = map(fit.column(name).format, (row[name], row[f"{name}_err"]))
+        note = "(prior)" if fit.set_by_prior(name)[number] else unit
+        return [rf"{symbol} = ${value} \pm {error}$ {note}"]
+
+    if fit.flagged("two_peaks")[number]:
+        # A Gauss-Hermite series does not describe two peaks.
+        stars = [
+            text
+            for peak in (1, 2)
+            for symbol, name in (("V", "v"), (r"\sigma", "sigma"))
+            for text in line(f"${symbol}_{peak}$", f"peak{peak}_{name}")
+        ]
+    else:
+        stars = line("$V$", "v") + line(r"$\sigma$", "sigma")
+        stars += line("$h_3$", "h3", "") + line("$h_4$", "h4", "")
+    stars += [rf"$p_\mathrm{{multi}}$ = {row['p_multi']:.2f}"]
+    stars += line("Age", "age", "Gyr") + line("[M/H]", "metallicity", "")
+    gas = line("Gas $V$", "gas_v") + line(r"Gas $\sigma$", "gas_sigma")
+    gas += line("Broad $V$", "gas_broad_v") + line(r"Broad $\sigma$", "gas_broad_sigma")
+    for name in list(detected_lines(fit, np.array([number])))[:_MOST_FLUXES]:
+        gas.append(
+            f"{line_label(name)} flux = {_rounded(row[f'flux_{name}'], row[f'flux_{name}_err'])}"
+        )
+    if "gas_v" in row.colnames and np.isnan(row["gas_v"]):
+        gas = ["No gas detected"]
+    return stars, gas
+
+
+def _rounded(value: float, error: float) -> str:
+    """Return a value of any size to the second digit of its error, for matplotlib."""
+    power = int(np.floor(np.log10(value)))
+    power = 0 if -2 <= power <= 3 else power
+    value, error = value / 10.0**power, error / 10.0**power
+    decimals = int(np.clip(1 - np.floor(np.log10(max(error, 1e-9))), 0, 6))
+    text = rf"{value:.{decimals}f} \pm {error:.{decimals}f}"
+    return rf"$({text}) \times 10^{{{power}}}$" if power else f"${text}$"

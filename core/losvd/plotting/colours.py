@@ -1,0 +1,104 @@
+"""The colour scale of each map and the colours of the flags, in figures and in the report."""
+
+from itertools import cycle
+
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+
+from losvd.base.arrays import Bools, Floats
+from losvd.data.schema import NO_FLAGS
+from losvd.plotting.quantities import Quantity
+from losvd.results.fit import Fit
+from losvd.results.onsky.bin_columns import is_summed
+from losvd.results.onsky.symmetry import systemic_velocity
+
+_SPARE_COLOURS = ("#56b4e9", "#332288", "#999933", "#aa4499", "#44aa99")
+_UNFLAGGED = "#eef3ea"
+_SEVERE = 40  # the severity from which a flagged bin sets no colour limit
+_GAUSS_HERMITE = ("v", "sigma", "h3", "h4")
+_NOISY = 3.0  # times the median error
+# The smallest half-range of a colour scale; see `colour_scale`.
+_RANGE_IN_SCATTERS, _RANGE_IN_ERRORS = 6.0, (2.0, 4.0)
+_MIN_RANGE = {"rhat": 0.01}  # of the middle value, for a column without errors; else:
+_DEFAULT_MIN_RANGE = 0.15
+_MOST_DECADES = 3.0
+
+
+def colour_scale(fit: Fit, quantity: Quantity) -> ScalarMappable:
+    """Return the colours: limits set by the good bins, and at least several errors apart.
+
+    Signed quantities diverge from the systemic velocity, or from zero. Fluxes are logarithmic.
+    """
+    name, colours = quantity.column.name, quantity.column.colours
+    if colours == "probability":
+        return ScalarMappable(Normalize(0, 1), "viridis")
+    values, errors = _good_values(fit, quantity)
+    low, high = np.percentile(values, [2, 98])
+    if errors is not None:
+        # A nucleus holds few bins, but is no outlier if its values are sure.
+        low = min(np.percentile(values, 2, method="lower"), np.percentile(values + 2 * errors, 0.1))
+        high = np.percentile(values, 98, method="higher")
+        high = max(high, np.percentile(values - 2 * errors, 99.9))
+    if is_summed(name) and values.max() > 0:
+        high = values.max() if errors is None else high
+        low = np.clip(low, high / 10**_MOST_DECADES, high / 3)
+        return ScalarMappable(LogNorm(low, high), "cividis" if colours == "error" else "magma")
+    if colours == "error":
+        return ScalarMappable(Normalize(0, 1.2 * high or 1), "cividis")
+
+    middle = (low + high) / 2
+    least = _MIN_RANGE.get(name, _DEFAULT_MIN_RANGE) * abs(middle)
+    if errors is not None:
+        # Where the values scatter less than their errors, the rest of those is not noise.
+        error = np.percentile(errors, 75)
+        least = np.clip(_RANGE_IN_SCATTERS * values.std(), *np.multiply(_RANGE_IN_ERRORS, error))
+    if colours in ("velocity", "signed"):
+        middle = systemic_velocity(fit) if colours == "velocity" else 0.0
+        reach = max(high - middle, middle - low, least) or 1.0
+        return ScalarMappable(Normalize(middle - reach, middle + reach), "RdBu_r")
+    reach = max(high - middle, least) or 1.0
+    # What cannot be negative, such as a dispersion, gets its room above.
+    if low >= 0 and (quantity.column.unit or errors is None):
+        middle = max(middle, reach)
+    return ScalarMappable(Normalize(middle - reach, middle + reach), "inferno")
+
+
+def _good_values(fit: Fit, quantity: Quantity) -> tuple[Floats, Floats | None]:
+    """Return the values and errors of the bins that may set colour limits; there is always one."""
+    good, errors = np.isfinite(quantity.values), quantity.errors
+    if not good.any():
+        return np.zeros(1), None
+    if quantity.bin_map is None:
+        spoiling = [flag.name for flag in fit.schema.flags if flag.severity >= _SEVERE]
+        spoiling += ["two_peaks"] * (quantity.column.name in _GAUSS_HERMITE)
+        clean = good & ~fit.flagged_any(spoiling)
+        # If nearly all are flagged, the rest would not show the range.
+        good = clean if clean.sum() >= good.sum() / 5 else good
+    if errors is None or not np.isfinite(errors[good]).any():
+        return quantity.values[good], None
+    relative = errors / quantity.values if is_summed(quantity.column.name) else errors
+    good &= relative <= _NOISY * np.nanmedian(relative[good])
+    return quantity.values[good], errors[good]
+
+
+def flag_colours(fit: Fit) -> tuple[list[str], dict[str, str]]:
+    """Return each bin's most severe flag, and the colour of each flag that occurs among those."""
+    spare = cycle(_SPARE_COLOURS)
+    ranked = sorted(fit.schema.flags, key=lambda flag: -flag.severity)
+    colours = {flag.name: flag.colour or next(spare) for flag in ranked}
+    colours[NO_FLAGS] = _UNFLAGGED
+    carried = fit.table["flags"].tolist()
+    worst = {flags: min(flags.split(","), key=list(colours).index) for flags in set(carried)}
+    occurring = {flag: colour for flag, colour in colours.items() if flag in worst.values()}
+    return [worst[flags] for flags in carried], occurring
+
+
+def marked_bins(fit: Fit) -> tuple[Bools, list[str]]:
+    """Return (B,), true for the fitted bins to mark as flagged, and the flags that all share.
+
+    A flag on every bin is better said once than drawn over the whole map.
+    """
+    names, fitted = [flag.name for flag in fit.schema.flags], fit.fitted
+    shared = [name for name in names if fit.flagged(name)[fitted].all()]
+    return fitted & fit.flagged_any(set(names) - set(shared)), shared
