@@ -37,7 +37,7 @@ def measure(
     """Measure lambda_R, V/sigma, the aperture dispersion, the kinematic axis and v_sys."""
     from losvd.integrated import run
     from losvd.results.fit import Fit
-    from losvd.results.outputs import output_path
+    from losvd.results.safe_writing import output_path
 
     fit = Fit.load(results, lazy=True)
     result = run.measure(fit, **settings)

@@ -73,7 +73,7 @@ def plot(
     from losvd.results.decomposition import Decomposition
     from losvd.results.fit import Fit
     from losvd.results.loading import load
-    from losvd.results.outputs import output_path
+    from losvd.results.safe_writing import output_path
 
     result = load(results, lazy=True)
     if isinstance(result, Decomposition) and kind in ("maps", "binning"):

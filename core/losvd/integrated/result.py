@@ -8,7 +8,7 @@ from pathlib import Path
 from astropy.table import Table
 
 from losvd.data.schema import Column, Schema
-from losvd.results.outputs import OutputKind, output_path, writing
+from losvd.results.safe_writing import OutputKind, output_path, writing
 
 _measured = partial(Column, has_error=True)
 MEASURED = (

@@ -18,8 +18,8 @@ from losvd.results.onsky.cells import Cells
 from losvd.results.onsky.light import LightProfile
 from losvd.results.onsky.symmetry import Streaming, light_centre
 from losvd.results.onsky.usable import usable_bins
-from losvd.results.storage import software_versions
 from losvd.results.tables import declared_table
+from losvd.results.versions import software_versions
 
 MAX_ELLIPTICITY = 0.95
 _MOMENTS = ("true", "gauss-hermite")

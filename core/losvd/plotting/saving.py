@@ -7,7 +7,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from losvd.base.errors import LosvdError
-from losvd.results.outputs import OutputKind, free_name, writing
+from losvd.results.safe_writing import OutputKind, free_name, writing
 
 _MARK = "Drawn by losvd: "
 _MARK_FIELDS = {".png": "Software", ".pdf": "Creator", ".svg": "Creator"}

@@ -12,7 +12,7 @@ from losvd.base.arrays import Ints
 from losvd.base.errors import LosvdError
 from losvd.data.bin_rows import BinRows, spread_rows
 from losvd.data.schema import BinArray
-from losvd.results import storage
+from losvd.results import hdf5
 
 _LAZY_FROM = 2**20  # values in an array
 _READ_AHEAD = 2**17  # values
@@ -28,7 +28,7 @@ class Snapshot:
     def read(self, dataset: str, numbers: Ints) -> NDArray[Any]:
         """Return the rows at ascending `numbers`, unless the file has changed in any way."""
         try:
-            with storage.open_results(self._path) as file:
+            with hdf5.open_results(self._path) as file:
                 return _rows_at(file[dataset], numbers)
         finally:
             # Afterwards, to catch a change during the read, and to overrule any error it caused.

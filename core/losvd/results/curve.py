@@ -14,9 +14,9 @@ from losvd.base.diagnostics import TARGET_ESS, TARGET_RHAT, convergence, median_
 from losvd.base.errors import LosvdError
 from losvd.data.photometry import Photometry
 from losvd.data.schema import Column, Schema
-from losvd.results import storage
+from losvd.results import hdf5
 from losvd.results.notebook import Viewable
-from losvd.results.outputs import RESULTS, output_path, writing
+from losvd.results.safe_writing import RESULTS, output_path, writing
 from losvd.results.tables import declared_table
 
 KIND = "rotation_curve"
@@ -231,24 +231,24 @@ class RotationCurve(Viewable):
         """Write an HDF5 results file."""
         with (
             writing(output_path(path, "curve.h5"), RESULTS) as draft,
-            storage.create_results(draft, KIND, self.schema) as file,
+            hdf5.create_results(draft, KIND, self.schema) as file,
         ):
             file.attrs.update(info=json.dumps(self.info), notes=json.dumps(self.notes))
             for name in _ARRAYS:
-                storage.store(file, name, getattr(self, name))
+                hdf5.store(file, name, getattr(self, name))
             for name in _GROUPS:
                 group = file.create_group(name, track_order=True)
                 for key, values in getattr(self, name).items():
-                    storage.store(group, key, values)
+                    hdf5.store(group, key, values)
 
     @classmethod
     def load(cls, path: str | Path) -> "RotationCurve":
         """Read a file that `save` wrote."""
-        with storage.open_results(Path(path)) as file:
+        with hdf5.open_results(Path(path)) as file:
             if file.attrs["kind"] != KIND:
                 raise LosvdError(f"{path} holds no rotation curve; make one with losvd rotcurve")
             parts = {name: file[name][()] for name in _ARRAYS}
             for name in _GROUPS:
-                parts[name] = {key: file[name][key][()] for key in storage.members(file[name])}
+                parts[name] = {key: file[name][key][()] for key in hdf5.members(file[name])}
             info, notes = json.loads(file.attrs["info"]), json.loads(file.attrs["notes"])
-            return cls(**parts, info=info, notes=tuple(notes), schema=storage.read_schema(file))
+            return cls(**parts, info=info, notes=tuple(notes), schema=hdf5.read_schema(file))

@@ -12,13 +12,13 @@ from losvd.base.arrays import Bools, Floats
 from losvd.base.errors import LosvdError
 from losvd.data.schema import Schema
 from losvd.data.velocity_field import VelocityField
-from losvd.results import storage
+from losvd.results import hdf5
 from losvd.results.decomposition_schema import ESTABLISHED
 from losvd.results.fit import Fit, flag_counts
 from losvd.results.notebook import Viewable
 from losvd.results.onsky.cells import bin_light
 from losvd.results.onsky.field import field_of_bins
-from losvd.results.outputs import output_path
+from losvd.results.safe_writing import output_path
 from losvd.results.tables import first_rows
 
 KIND = "decomposition"
@@ -46,7 +46,7 @@ class Decomposition(Viewable):
         """Read a results file of `losvd decompose`; `losvd.load` describes `lazy`."""
         from losvd.results.fit_file import read_fit
 
-        if storage.results_kind(Path(path)) not in (KIND, None):
+        if hdf5.results_kind(Path(path)) not in (KIND, None):
             raise LosvdError(f"{path} holds no decomposition; make one with losvd decompose")
         return cls(read_fit(Path(path), KIND, lazy))
 

@@ -11,7 +11,7 @@ from losvd.api.components import Writer
 from losvd.api.registry import WRITER, Options, Registry
 from losvd.base.errors import LosvdError
 from losvd.results.loading import load
-from losvd.results.outputs import OutputKind, names_folder, output_path, writing
+from losvd.results.safe_writing import OutputKind, names_folder, output_path, writing
 
 if TYPE_CHECKING:
     from losvd.results.curve import RotationCurve

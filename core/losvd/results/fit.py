@@ -17,7 +17,7 @@ from losvd.data.settings import Settings
 from losvd.data.spectra import BinnedSpectra, Footprint
 from losvd.results.declarations import FIT_SCHEMA, LEAST_CONTRACTION
 from losvd.results.notebook import Viewable
-from losvd.results.outputs import output_path
+from losvd.results.safe_writing import output_path
 from losvd.results.tables import declaration_of
 
 

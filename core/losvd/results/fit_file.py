@@ -18,10 +18,10 @@ from losvd.data.schema import BinArray, Schema
 from losvd.data.settings import Settings
 from losvd.data.spectra import BinnedSpectra, Footprint
 from losvd.data.wavelengths import Wavelengths
-from losvd.results import storage
+from losvd.results import hdf5
 from losvd.results.bin_datasets import Snapshot, read_rows, write_rows
 from losvd.results.fit import Fit, GasBins, LazyDraws
-from losvd.results.outputs import RESULTS, writing
+from losvd.results.safe_writing import RESULTS, writing
 from losvd.results.tables import declaration_of
 
 _SPECTRA = tuple(
@@ -39,45 +39,45 @@ _FOOTPRINT_ARRAYS = ("index", "x", "y")
 def write_fit(fit: Fit, path: Path, kind: str = "fit") -> None:
     """Write the file, under the rule for outputs."""
     data, stored = fit.data, _bins_with_content(fit)
-    with writing(path, RESULTS) as draft, storage.create_results(draft, kind, fit.schema) as file:
+    with writing(path, RESULTS) as draft, hdf5.create_results(draft, kind, fit.schema) as file:
         file.attrs["settings"] = json.dumps(asdict(fit.settings))
         file.attrs["provenance"] = json.dumps(fit.provenance)
         file.attrs["mask"] = json.dumps([asdict(masked) for masked in fit.mask])
-        storage.store(file, "velocity", fit.velocity)
-        storage.store(file, "stored_bins", stored)
+        hdf5.store(file, "velocity", fit.velocity)
+        hdf5.store(file, "stored_bins", stored)
         for array in fit.schema.arrays:
             write_rows(file, array, fit.array(array.name), stored)
         for array in _SPECTRA:
             write_rows(file, array, getattr(data, array.name), stored)
         for name, location in _INPUT_ARRAYS.items():
-            storage.store(file, location, getattr(data, name))
-        wavelength = storage.store(file, "spectra/wavelength", data.wavelengths.values)
+            hdf5.store(file, location, getattr(data, name))
+        wavelength = hdf5.store(file, "spectra/wavelength", data.wavelengths.values)
         wavelength.attrs.update(medium=data.wavelengths.medium, joins=data.wavelengths.joins)
         file["input"].attrs["binning"] = data.binning
 
         _write_table(file, "table", fit.table, fit.schema)
         if fit.gas_bins is not None:
             _write_table(file, "gas_bins/table", fit.gas_bins.table, Schema())
-            storage.store(file, "gas_bins/bin_map", fit.gas_bins.bin_map)
+            hdf5.store(file, "gas_bins/bin_map", fit.gas_bins.bin_map)
         if data.footprint is not None:
-            storage.store(file, "bin_map", fit.bin_map)
+            hdf5.store(file, "bin_map", fit.bin_map)
             for name in _FOOTPRINT_ARRAYS:
-                storage.store(file, f"footprint/{name}", getattr(data.footprint, name))
+                hdf5.store(file, f"footprint/{name}", getattr(data.footprint, name))
             file["footprint"].attrs["wcs"] = data.footprint.wcs
         for number, quantities in fit.draws.items():
             for name, values in quantities.items():
-                storage.store(file, f"draws/{number}/{name}", values)
+                hdf5.store(file, f"draws/{number}/{name}", values)
 
 
 def read_fit(path: Path, kind: str = "fit", lazy: bool = False) -> Fit:
     """Read a file of any format so far. Saved draws, and large arrays if `lazy`, are read later."""
     snapshot = Snapshot(path) if lazy else None
-    with storage.open_results(path) as file:
+    with hdf5.open_results(path) as file:
         if file.attrs["kind"] != kind:
             raise LosvdError(f"{path} holds no LOSVDs; give a results file of `losvd run`")
         # Unlike `in file`, this does not take a damaged group for a missing one.
-        parts = storage.members(file)
-        schema = storage.read_schema(file)
+        parts = hdf5.members(file)
+        schema = hdf5.read_schema(file)
         table = _read_table(file["table"], schema)
         provenance = json.loads(file.attrs["provenance"])
         settings, retired = Settings.recorded(json.loads(file.attrs["settings"]))
@@ -101,7 +101,7 @@ def read_fit(path: Path, kind: str = "fit", lazy: bool = False) -> Fit:
             **{name: file[location][:] for name, location in _INPUT_ARRAYS.items()},
             **read(_SPECTRA),
         )
-        with_draws = sorted(map(int, storage.members(file["draws"]))) if "draws" in parts else []
+        with_draws = sorted(map(int, hdf5.members(file["draws"]))) if "draws" in parts else []
         read_draws = partial(_read_draws, path.resolve(), provenance.get("fingerprint"))
         return Fit.of(
             read(schema.arrays),
@@ -146,7 +146,7 @@ def _write_table(file: h5py.File, location: str, table: Table, schema: Schema) -
     group = file.create_group(location, track_order=True)
     for name, column in table.columns.items():
         meaning = declaration_of(column, schema).meaning
-        dataset = storage.store(group, name, column.value)
+        dataset = hdf5.store(group, name, column.value)
         dataset.attrs.update(unit=str(column.unit or ""), meaning=meaning)
 
 
@@ -154,7 +154,7 @@ def _read_table(group: h5py.Group, schema: Schema) -> Table:
     meanings = {column.name: column.meaning for column in schema.table_columns}
     columns = []
     # The declared ones by name, so that a missing column counts as damage.
-    for name in dict.fromkeys([*storage.members(group), *meanings]):
+    for name in dict.fromkeys([*hdf5.members(group), *meanings]):
         dataset = group[name]
         is_text = h5py.check_string_dtype(dataset.dtype) is not None
         values = dataset.asstr()[:].tolist() if is_text else dataset[:]
@@ -165,8 +165,8 @@ def _read_table(group: h5py.Group, schema: Schema) -> Table:
 
 
 def _read_draws(path: Path, fingerprint: str, number: int) -> dict[str, Floats]:
-    with storage.open_results(path) as file:
+    with hdf5.open_results(path) as file:
         if json.loads(file.attrs["provenance"]).get("fingerprint") != fingerprint:
             raise LosvdError(f"{path} now holds another run; load the file that you want again")
         group = file[f"draws/{number}"]
-        return {name: group[name][:] for name in storage.members(group)}
+        return {name: group[name][:] for name in hdf5.members(group)}

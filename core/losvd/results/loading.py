@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from losvd.results import storage
+from losvd.results import hdf5
 from losvd.results.decomposition import KIND as DECOMPOSITION
 from losvd.results.decomposition import Decomposition
 from losvd.results.fit import Fit
@@ -23,7 +23,7 @@ def load(path: str | PathLike[str], *, lazy: bool = False) -> Fit | Decompositio
         lazy: whether large arrays, such as a cube's spectra, stay in the file until they are
             indexed. They are then read-only, and raise `LosvdError` if the file has changed.
     """
-    kind = storage.results_kind(Path(path))
+    kind = hdf5.results_kind(Path(path))
     if kind == DECOMPOSITION:
         return Decomposition.load(path, lazy=lazy)
     if kind != "rotation_curve":

@@ -1,9 +1,7 @@
 """What the HDF5 files of all kinds of results share: their version, schema and checksums."""
 
-import platform
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from importlib.metadata import PackageNotFoundError, version
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,29 +14,10 @@ from losvd.base.errors import LosvdError, describe
 from losvd.data.schema import Schema
 
 FORMAT_VERSION = 2
-_RECORDED_PACKAGES = (
-    "losvd",
-    "numpy",
-    "scipy",
-    "numba",
-    "astropy",
-    "scikit-learn",
-    "h5py",
-    "cmdstanpy",
-)
 
 
 class DamagedFile(LosvdError):
     """A results file that cannot be read to its end."""
-
-
-def software_versions(others: Iterable[str] = ()) -> dict[str, str]:
-    """Return the versions of Python and of the packages installed that can change a result."""
-    versions = {"python": platform.python_version()}
-    for package in (*_RECORDED_PACKAGES, *sorted(others)):
-        with suppress(PackageNotFoundError):
-            versions[package] = version(package)
-    return versions
 
 
 @contextmanager

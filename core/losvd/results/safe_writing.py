@@ -22,7 +22,7 @@ from pathlib import Path
 import h5py
 
 from losvd.base.errors import LosvdError
-from losvd.results.storage import results_kind
+from losvd.results.hdf5 import results_kind
 
 log = logging.getLogger(__name__)
 
