@@ -25,6 +25,7 @@ DISKS = (
     {"v_rot": 280, "sigma": 110, "pa": 190, "age": 3},
     {"v_rot": 130, "sigma": 60, "pa": 70, "gas": 3},
     {"counter_rotating": 0.3, "v_rot": 150, "sigma": 90},
+    {"counter_rotating": 0.3, "v_rot": 150, "sigma": 90, "age2": 1.6},
 )
 
 

@@ -289,7 +289,8 @@ function addProfiles() {
   byId("maps").classList.add("profiles");
   fit.firstMaps.filter((name) => name in fit.slit.columns).forEach(addProfile);
   byId("map-help").textContent =
-    "Click a point on any profile. Flagged bins are hollow; velocities are those of the table.";
+    "Click a point on any profile. Flagged bins are hollow, and values that are mostly the " +
+    "prior's are left out. Velocities are those of the table.";
 }
 
 function addMaps() {
