@@ -62,6 +62,13 @@ def test_the_lines_are_found_from_their_stored_wavelengths(tmp_path):
     assert group.low < 6562.8 < 6583.5 < group.high
 
 
+def test_the_absorption_under_a_line_stays_in_its_panel():
+    axes = Figure().subplots()
+    plotting.draw_spectrum(gas_rich(), 0, axes, (6540, 6600))
+    (stars,) = (line for line in axes.lines if line.get_label() == "stars")
+    assert axes.get_ylim()[0] < np.nanmin(stars.get_ydata())
+
+
 def test_the_bin_figure_shows_each_window_and_the_lines_beyond_them():
     fit = gas_rich()
     figure = plotting.plot_bin(fit, 0)

@@ -150,7 +150,7 @@ def _draw_row(
                 axes.set_title(heading, fontsize="small")
             if len(spans) > 1:
                 axes.xaxis.set_major_locator(
-                    MaxNLocator(2 if is_of_gas else "auto", steps=[1, 2, 5, 10])
+                    MaxNLocator(2 if is_of_gas else "auto", steps=[1, 2, 5, 10], min_n_ticks=1)
                 )
     if not is_of_gas:
         for depth in range(len(layers)):

@@ -39,7 +39,8 @@ def draw_spectrum(fit: Fit, number: int, axes: Axes, span: Span | None = None) -
     low, high = replace(spectrum, flux=spectrum.flux - gas).flux_limits
     if not is_of_stars:
         peak = float(np.nanmax(spectrum.model, initial=high))
-        low, high = min(low, spectrum.flux_limits[0]), peak + 0.08 * (peak - low)
+        trough, margin = float(np.nanmin(spectrum.model - gas)), 0.08 * (peak - low)
+        low, high = min(low, spectrum.flux_limits[0], trough - margin / 4), peak + margin
     axes.set(ylim=(low, high), ylabel="Flux / median")
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=5, frameon=False, borderaxespad=0)
 
