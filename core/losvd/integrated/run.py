@@ -18,8 +18,8 @@ from losvd.results.onsky.cells import Cells
 from losvd.results.onsky.light import LightProfile
 from losvd.results.onsky.symmetry import Streaming, light_centre
 from losvd.results.onsky.usable import usable_bins
-from losvd.results.storage import software_versions
 from losvd.results.tables import declared_table
+from losvd.results.versions import software_versions
 
 MAX_ELLIPTICITY = 0.95
 _MOMENTS = ("true", "gauss-hermite")
@@ -55,7 +55,7 @@ def measure(
             default, those whose fit is poor or is not of the galaxy.
     """
     _check(radius, ellipticity, pa, centre, moments)
-    fit = fit if isinstance(fit, Fit) else Fit.load(fit)
+    fit = fit if isinstance(fit, Fit) else Fit.load(fit, lazy=True)
     middle = light_centre(fit) if centre is None else np.asarray(centre, float)
     if np.linalg.matrix_rank(np.diff(Cells.of(fit).position, axis=0), 1e-3) < 2:
         raise LosvdError("these spectra lie along one line; an aperture needs the fit of a cube")
