@@ -14,7 +14,6 @@ import losvd
 import losvd_plugins
 from fit_helpers import QUICK
 from losvd.cli.config import read_config
-from losvd.results import storage
 from losvd.stan import install
 
 NORMAL = "parameters { real x; } model { x ~ normal(3, 0.1); }"
@@ -54,7 +53,7 @@ def test_only_voronoi_binning_needs_vorbin(monkeypatch):
 
     cube = losvd.simulate_cube(8, snr=40).spectra
     assert "vorbin" in losvd.fit(cube, bins=[0], **QUICK).provenance["versions"]
-    monkeypatch.setattr(storage, "version", version)
+    monkeypatch.setattr("losvd.results.versions.version", version)
     for module in ("vorbin", "vorbin.voronoi_2d_binning"):
         monkeypatch.setitem(sys.modules, module, None)
     assert losvd.fit(losvd.simulate_spectra().spectra, **QUICK).fitted.all()

@@ -79,10 +79,10 @@ from .results.curve import RotationCurve as RotationCurve
 from .results.declarations import PixelStatus as PixelStatus
 from .results.decomposition import Decomposition as Decomposition
 from .results.exporting import export as export
-from .results.exporting import load as load
 from .results.exporting import write_report as write_report
 from .results.fit import Fit as Fit
 from .results.fit import GasBins as GasBins
+from .results.loading import load as load
 from .rotation.figure import plot_rotation_curve as plot_rotation_curve
 from .rotation.run import rotcurve as rotcurve
 from .simulation.galaxies import simulate_cube as simulate_cube

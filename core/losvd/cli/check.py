@@ -25,9 +25,9 @@ def check(results: Path, output: str | None, **options: Any) -> None:
     """Refit bins in other ways, and report how far their numbers move."""
     from losvd.pipeline import checking
     from losvd.results.fit import Fit
-    from losvd.results.outputs import OutputKind, check_output, output_path, writing
+    from losvd.results.safe_writing import OutputKind, check_output, output_path, writing
 
-    fit = Fit.load(results)
+    fit = Fit.load(results, lazy=True)
     kind = OutputKind("table of `losvd check`", _is_own_table)
     path = None if output is None else output_path(output, f"{results.stem}-check.ecsv")
     if path is not None:

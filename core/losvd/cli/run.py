@@ -179,7 +179,7 @@ def _jobs(run_name: str, settings: dict[str, Any]) -> list[_Job]:
 
 def _outputs(names: Sequence[str], output: str | Path | None) -> list[Path]:
     """Return each job's results file, named after it unless `output` names the only one."""
-    from losvd.results.outputs import names_folder, output_path
+    from losvd.results.safe_writing import names_folder, output_path
 
     folder = Path(output or ".")
     if not (folder.is_dir() or names_folder(output or ".")):

@@ -23,11 +23,12 @@ from losvd.kernels.compilation import announcing_compilation
 from losvd.pipeline.checkpoint import open_checkpoint
 from losvd.pipeline.plan import plan_fit, resolve_components
 from losvd.prepare.libraries import load_library
-from losvd.results import storage
+from losvd.results import hdf5
 from losvd.results.decomposition import KIND, Decomposition
 from losvd.results.fit import Fit
 from losvd.results.onsky.cells import has_positions
-from losvd.results.outputs import RESULTS, check_output, output_path
+from losvd.results.safe_writing import RESULTS, check_output, output_path
+from losvd.results.versions import software_versions
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +101,7 @@ def _plan(
     registry = Registry(settings.plugins, settings.options)
     library = templates if isinstance(templates, Library) else _library(fit, templates, registry)
     fitter = plan_fit(fit.data, library, [], resolve_components(settings, registry), registry)
-    versions = storage.software_versions(registry.dependencies)
+    versions = software_versions(registry.dependencies)
     origin = {"template_credit": library.credit, "versions": versions}
     return BinWorker(fitter.maker, fitter.settings), origin
 
@@ -137,7 +138,7 @@ def _check_size(tasks: Sequence[BinTask]) -> None:
 
 def _fingerprint(fit: Fit, worker: BinWorker, tasks: Sequence[BinTask]) -> str:
     """Return a hash of everything that the numbers depend on."""
-    described = [KIND, fit.provenance, worker.maker.region, storage.software_versions()]
+    described = [KIND, fit.provenance, worker.maker.region, software_versions()]
     digest = hashlib.sha256(repr(described).encode())
     for values in (
         *(fit.data.x, fit.data.y),
@@ -150,11 +151,11 @@ def _fingerprint(fit: Fit, worker: BinWorker, tasks: Sequence[BinTask]) -> str:
 
 def _finished(path: Path, fingerprint: str, fit: Fit) -> Decomposition | None:
     """Return the decomposition at `path`, if it is this very one, whole and without failures."""
-    if storage.results_kind(path) != KIND:
+    if hdf5.results_kind(path) != KIND:
         return None
     try:
         earlier = Decomposition.load(path)
-    except storage.DamagedFile:
+    except hdf5.DamagedFile:
         log.warning("%s is damaged; it will be set aside, and made again.", path)
         return None
     is_same = earlier.bins.provenance["fingerprint"] == fingerprint

@@ -54,7 +54,7 @@ def check(
         or says why that variant could not be fitted.
     """
     if not isinstance(fit, Fit):
-        fit = Fit.load(fit)
+        fit = Fit.load(fit, lazy=True)
     fitted = np.flatnonzero(fit.fitted)
     spread = np.linspace(0, len(fitted) - 1, min(len(fitted), _DEFAULT_BINS)).astype(int)
     numbers = fitted[spread].tolist() if bins is None else parse_bins(bins, len(fit))

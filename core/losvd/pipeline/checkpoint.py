@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from losvd.base.errors import LosvdError
 from losvd.pipeline.fitter import BinResult
-from losvd.results.outputs import set_aside
+from losvd.results.safe_writing import set_aside
 
 log = logging.getLogger(__name__)
 

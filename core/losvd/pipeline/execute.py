@@ -19,7 +19,7 @@ from losvd.pipeline.fitter import Fitter
 from losvd.pipeline.gas_bins import with_gas_bins
 from losvd.pipeline.region import BinData
 from losvd.pipeline.workers import work_through
-from losvd.results import storage
+from losvd.results import hdf5
 from losvd.results.fit import Fit
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def execute(
 
 def _finished_fit(output: Path, fingerprint: str) -> Fit | None:
     """Return the fit at `output`, if it is of this very problem, whole and without failures."""
-    if storage.results_kind(output) != "fit":
+    if hdf5.results_kind(output) != "fit":
         return None
     try:
         earlier = Fit.load(output)
@@ -78,7 +78,7 @@ def _finished_fit(output: Path, fingerprint: str) -> Fit | None:
             return None
         # Draws are read only on demand, and so is any damage to them found.
         return earlier if all(earlier.draws.values()) else None
-    except storage.DamagedFile:
+    except hdf5.DamagedFile:
         log.warning("%s is damaged; it will be set aside, and the fit made again.", output)
         return None
 

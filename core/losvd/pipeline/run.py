@@ -34,9 +34,9 @@ from losvd.pipeline.plan import plan_fit, requested_lines, requested_mask, resol
 from losvd.pipeline.region import windows_for_gas
 from losvd.prepare.binning import bin_spectra
 from losvd.prepare.libraries import load_library
-from losvd.results import storage
 from losvd.results.fit import Fit
-from losvd.results.outputs import RESULTS, check_output, output_path
+from losvd.results.safe_writing import RESULTS, check_output, output_path
+from losvd.results.versions import software_versions
 
 if TYPE_CHECKING:
     from astropy.units import Quantity
@@ -225,7 +225,7 @@ def plan(
         "explained_variance": float(fitter.maker.library.basis.explained_variance),
         "prior": repr(fitter.prior),
         "prior_package": registry.entries(PRIOR)[fitter.prior.name].package,
-        "versions": storage.software_versions(registry.dependencies),
+        "versions": software_versions(registry.dependencies),
     }
     return Plan(fitter, data, provenance, spectra)
 

@@ -12,8 +12,8 @@ from losvd.base.diagnostics import median_and_error
 from losvd.data.disk import Geometry
 from losvd.data.schema import Column, Schema
 from losvd.data.velocity_field import VelocityField
-from losvd.results import storage
 from losvd.results.curve import CURVE_SCHEMA, DRIFT_COLUMN, KPC_COLUMN, RotationCurve
+from losvd.results.versions import software_versions
 from losvd.rotation import rings
 from losvd.rotation.candidate import Candidate
 from losvd.rotation.checks import held_out_density, residual_correlation
@@ -168,7 +168,7 @@ def _settings(request: Request) -> dict[str, Any]:
         "cells": len(prepared.data.v),
         "noise_fwhm": prepared.noise_fwhm,
         "outliers": prepared.outliers,
-        "versions": storage.software_versions(model.dependencies),
+        "versions": software_versions(model.dependencies),
     }
 
 

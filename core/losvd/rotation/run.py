@@ -20,7 +20,7 @@ from losvd.kernels.compilation import announcing_compilation
 from losvd.results.curve import RotationCurve
 from losvd.results.decomposition import Decomposition
 from losvd.results.fit import Fit
-from losvd.results.outputs import RESULTS, check_output, output_path
+from losvd.results.safe_writing import RESULTS, check_output, output_path
 from losvd.rotation import rings, sampling
 from losvd.rotation.assemble import Request, assemble
 from losvd.rotation.candidate import Candidate

@@ -12,7 +12,7 @@ from losvd.api.registry import FIELD_READER, Registry
 from losvd.base.errors import LosvdError
 from losvd.data.schema import NO_FLAGS
 from losvd.data.velocity_field import VelocityField
-from losvd.results import storage
+from losvd.results import hdf5
 from losvd.results.decomposition import KIND as DECOMPOSITION
 from losvd.results.decomposition import Decomposition
 from losvd.results.fit import Fit
@@ -32,8 +32,8 @@ def read_field(
     component: int | None = None,
 ) -> VelocityField:
     """Return the velocity field of a source, named after its file if it has no other name."""
-    if isinstance(source, str | Path) and storage.results_kind(Path(source)) == DECOMPOSITION:
-        source = Decomposition.load(source)
+    if isinstance(source, str | Path) and hdf5.results_kind(Path(source)) == DECOMPOSITION:
+        source = Decomposition.load(source, lazy=True)
     if isinstance(source, Decomposition):
         return source.velocity_field(component or 0, keep_flags)
     if component is not None:
@@ -44,7 +44,7 @@ def read_field(
         return gas_field(source) if tracer == "gas" else field_of_fit(source, keep_flags)
     path = Path(source)
     if reader is None and _is_meant_as_results(path, registry):
-        return read_field(Fit.load(path), registry, None, keep_flags, tracer=tracer)
+        return read_field(Fit.load(path, lazy=True), registry, None, keep_flags, tracer=tracer)
     chosen = registry.reader_for(FIELD_READER, path, reader)
     field = registry.call(FIELD_READER, chosen.read, VelocityField, path)
     return replace(field, name=field.name or path.name)
@@ -52,7 +52,7 @@ def read_field(
 
 def _is_meant_as_results(path: Path, registry: Registry) -> bool:
     """Say whether a file is one of ours, or is best explained as a broken one."""
-    if storage.results_kind(path):
+    if hdf5.results_kind(path):
         return True
     return path.suffix == ".h5" and not (
         path.is_file() and registry.choose(FIELD_READER, lambda reader: reader.recognises(path))

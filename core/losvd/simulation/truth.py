@@ -12,7 +12,7 @@ from astropy.table import Table, hstack
 from losvd.base.arrays import Floats
 from losvd.data.spectra import Spectra
 from losvd.fitsio import linear_axis
-from losvd.results.outputs import OutputKind, output_path, writing
+from losvd.results.safe_writing import OutputKind, output_path, writing
 from losvd.simulation.observing import Population
 
 # Even an earlier simulation stays, since fits may have been made of it.
