@@ -1,6 +1,5 @@
 """Looks for a bin's gas in what its stars leave: one component, and then a second."""
 
-
 import numpy as np
 
 from losvd.base.arrays import Floats

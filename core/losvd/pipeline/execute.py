@@ -60,7 +60,8 @@ def execute(
         fitted = result.fitted.any()
         if fitted and output is not None:
             result.save(output)
-            result = Fit.load(output)
+            # The draws were the checkpoint's, which is about to go.
+            result = replace(result, draws=Fit.load(output, lazy=True).draws)
         else:
             result = replace(result, draws=dict(result.draws))
     if not fitted:
