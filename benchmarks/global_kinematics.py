@@ -25,7 +25,11 @@ DISKS = (
     {"v_rot": 280, "sigma": 110, "pa": 190, "age": 3},
     {"v_rot": 130, "sigma": 60, "pa": 70, "gas": 3},
     {"counter_rotating": 0.3, "v_rot": 150, "sigma": 90},
+)
+TWO_POPULATIONS = (
     {"counter_rotating": 0.3, "v_rot": 150, "sigma": 90, "age2": 1.6},
+    {"counter_rotating": 0.15, "sigma": 55, "age2": 1.5, "templates": "elodie"},
+    {"counter_rotating": 0.4, "sigma": 60, "age": 3, "age2": 10, "templates": "elodie"},
 )
 
 
@@ -44,6 +48,12 @@ def plain_sums(result, x, y, light, v, sigma):
     )
 
 
+def true_sums(result, galaxy):
+    moments = (galaxy.truth[name].value for name in ("mean", "std"))
+    light = np.median(galaxy.spectra.flux, axis=1)
+    return plain_sums(result, galaxy.spectra.x, galaxy.spectra.y, light, *moments)
+
+
 def pafit_angle(x, y, v, error):
     """Return PaFit's angle and its 3-sigma error; both its axis and ours count from +y to -x."""
     return fit_kinematic_pa(x, y, v - np.median(v), dvel=error, plot=False, quiet=True)[:2]
@@ -56,9 +66,7 @@ def simulated_disks():
         galaxy = losvd.simulate_cube(seed=seed, **disk)
         fit = losvd.fit(galaxy.spectra, window=(4800, 5500), jobs=1)
         result = losvd.measure(fit)
-        moments = (galaxy.truth[name].value for name in ("mean", "std"))
-        light = np.median(galaxy.spectra.flux, axis=1)
-        truths = plain_sums(result, galaxy.spectra.x, galaxy.spectra.y, light, *moments)
+        truths = true_sums(result, galaxy)
         cells = [
             ", ".join(f"{name} {value}" for name, value in disk.items()) or "default",
             len(fit),
@@ -69,6 +77,16 @@ def simulated_disks():
         cells += [f"{result['pa_kin']:.1f} ± {result['pa_kin_err']:.1f}", disk.get("pa", 30)]
         cells += [f"{peer[0]:.1f}", f"{result['v_sys']:.1f} ± {result['v_sys_err']:.1f}"]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def two_populations():
+    print("\n| Disks | True lambda_r | Of the fit | Of its decomposition |\n" + "|---" * 4 + "|")
+    for seed, disks in enumerate(TWO_POPULATIONS, 20):
+        galaxy = losvd.simulate_cube(seed=seed, **disks)
+        fit = losvd.fit(galaxy.spectra, window=(4800, 5500), jobs=1)
+        results = losvd.measure(fit), losvd.measure(losvd.decompose(fit, jobs=1))
+        cells = [f"{one['lambda_r']:.3f} ± {one['lambda_r_err']:.3f}" for one in results]
+        print(f"| {disks} | {true_sums(results[0], galaxy)[0]:.3f} | {' | '.join(cells)} |")
 
 
 def survey(folder):
@@ -99,6 +117,7 @@ def real_field(path):
 
 if __name__ == "__main__":
     simulated_disks()
+    two_populations()
     for data in map(Path, sys.argv[1:]):
         survey(data / "sami")
         real_field(data / "velocity_fields/NGC2974_SAURON_kinematics.dat")

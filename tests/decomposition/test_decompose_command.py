@@ -43,6 +43,17 @@ def same_numbers(first, second):
     )
 
 
+def test_the_whole_galaxy_is_measured_from_its_components(cli, parts):
+    cli("measure", "parts.h5", "--radius", 4, "--ellipticity", 0, "--plot", "profiles.png")
+    (row,) = Table.read("parts-measure.ecsv")
+    single = losvd.measure("fit.h5", radius=4, ellipticity=0)
+    assert row["sigma_aperture"] == pytest.approx(single["sigma_aperture"], rel=0.05)
+    assert row["v_sys_syserr"] == pytest.approx(single["v_sys_syserr"], rel=0.3)
+    parts.bins.table["flags"] = ["one_component"] * len(parts)
+    with pytest.raises(losvd.LosvdError, match="measure the fit instead"):
+        losvd.measure(parts)
+
+
 def test_the_file_shows_and_exports(cli, parts):
     assert "They counter-rotate" in cli("show", "parts.h5")
     assert "`share2`" in cli("show", "parts.h5", "--schema")

@@ -141,6 +141,8 @@ def test_a_real_spiral_does_not_counter_rotate(shared):
 
 
 def test_disks_of_another_library_meet_their_targets(shared, cli):
+    from global_kinematics import plain_sums
+
     mocks = shared / "mocks"
     fit(mocks / "disks.fits", output="fit.h5", redshift=0.01, fwhm=2.8, **QUICK)
     parts = losvd.decompose("fit.h5", jobs=1)
@@ -149,7 +151,16 @@ def test_disks_of_another_library_meet_their_targets(shared, cli):
     scored = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
     assert "all targets met" in scored.stdout, scored.stdout
 
-    stated, radii = Table.read(arguments[-1], "TRUTH").meta, np.array([8, 10, 12, 14])
+    truth = Table.read(arguments[-1], "TRUTH")
+    share, apart = truth["share2"], truth["v2"] - truth["v1"]
+    variance = (1 - share) * (truth["sigma1"] ** 2 + share * apart**2)
+    moments = truth["v1"] + share * apart, np.sqrt(variance + share * truth["sigma2"] ** 2)
+    whole = losvd.measure(parts)
+    sums = plain_sums(whole, *map(np.asarray, (truth["x"], truth["y"], truth["light"], *moments)))
+    for name, true in zip(("lambda_r", "v_over_sigma"), sums, strict=False):
+        assert abs(whole[name] - true) < whole[f"{name}_err"] < 0.04
+
+    stated, radii = truth.meta, np.array([8, 10, 12, 14])
     for number in (1, 2):
         curve = losvd.rotcurve(parts, component=number, radii=radii, seed=0, jobs=1)
         speed = abs(stated[f"VMAX{number}"]) * np.tanh(radii / stated["RTURN"])

@@ -101,6 +101,13 @@ def test_bright_lines_of_any_shape_keep_their_flux_and_spare_the_stars(snr, part
     assert_near(fit(spectra, **QUICK).table[0], flux_Hb=60, flux_OIII5007=150, v=0, sigma=120)
 
 
+def test_gas_confirms_the_redshift_of_stars_too_faint_to_show_it():
+    spectra = losvd.simulate_spectra(age=0.1, snr=4, gas=40).spectra
+    row = fit(spectra, **QUICK).table[0]
+    assert "poor_fit" in row["flags"] and "wrong_redshift" not in row["flags"]
+    assert_near(row, flux_Hb=40)
+
+
 def test_gas_outside_the_window_is_measured_and_the_stars_there_are_not():
     spectra = losvd.simulate_spectra(v=-60, gas=4, age=3, instrument=WIDE).spectra
     result = fit(spectra)

@@ -36,11 +36,10 @@ def measure(
 ) -> None:
     """Measure lambda_R, V/sigma, the aperture dispersion, the kinematic axis and v_sys."""
     from losvd.integrated import run
-    from losvd.results.fit import Fit
     from losvd.results.safe_writing import output_path
 
-    fit = Fit.load(results, lazy=True)
-    result = run.measure(fit, **settings)
+    fit, parts = run.fit_and_parts(results)
+    result = run.measure(parts or fit, **settings)
     click.echo(result.summary())
     click.echo(f"Wrote {result.save(output_path(output, f'{results.stem}-measure.ecsv'))}")
     if profiles:

@@ -45,7 +45,7 @@ def caveats(
             notes.append(
                 f"{share:.0%} of the light has two peaks. The fit weights them by the depth of "
                 "their lines, so if their populations differ, lambda_r and v_over_sigma can be off "
-                "by far more than their errors; `losvd decompose` says whether they do."
+                "by far more than their errors; run `losvd decompose`, and measure its results."
             )
         elif share > _MOST_FLAGGED:
             notes.append(f"{share:.0%} of the light is flagged {flag.name}: {flag.meaning}.")
@@ -56,6 +56,6 @@ def caveats(
             "The velocities show no clear axis of rotation, so pa_kin is not measured, and "
             "lambda_r and v_over_sigma may be only upper limits."
         )
-    if "sigma_syserr" not in fit.table.colnames or not fit.settings.systematics:
+    if not fit.settings.systematics:
         notes.append("The fit allowed for no template mismatch, so these errors are too small.")
     return notes

@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 from losvd.base.arrays import SPEED_OF_LIGHT, Bools, Floats
 from losvd.base.errors import LosvdError, unknown_name
 from losvd.integrated.aperture import Apertures, Ellipses
+from losvd.integrated.components import component_sums
 from losvd.integrated.frame import KinematicFrame
 from losvd.integrated.notes import LEAST_COVERAGE, LEAST_RESOLVED, caveats
 from losvd.integrated.result import GALAXY_SCHEMA, MARK, PROFILE_SCHEMA, GlobalKinematics
 from losvd.integrated.sums import Kinematics, aperture_sums
+from losvd.results.decomposition import Decomposition
 from losvd.results.fit import Fit
+from losvd.results.loading import load
 from losvd.results.onsky.cells import Cells
 from losvd.results.onsky.light import LightProfile
 from losvd.results.onsky.symmetry import Streaming, light_centre
@@ -27,7 +30,7 @@ _MOST_RADII = 15
 
 
 def measure(
-    fit: Fit | str | PathLike[str],
+    fit: Fit | Decomposition | str | PathLike[str],
     output: str | PathLike[str] | None = None,
     *,
     radius: float | None = None,
@@ -42,26 +45,30 @@ def measure(
     What is not given of the aperture comes from the cube's own light.
 
     Args:
-        fit: of spectra with positions, or its results file.
+        fit: of spectra with positions, or its results file. For two components whose
+            populations differ, give the `Decomposition`.
         output: an ECSV file for the one row of values.
         radius: the aperture's semi-major axis in arcsec. By default the half-light radius, or
             the largest that the bins cover if that is less.
         ellipticity: 1 - b / a.
         pa: of the aperture's major axis, in degrees from north through east.
         centre: (x, y) in arcsec, as on the maps.
-        moments: whether the sums take `mean` and `std`, or `v` and `sigma`. Bins with two peaks
-            always give the former.
+        moments: whether the sums take `mean` and `std`, or `v` and `sigma`. Bins with two peaks,
+            and decompositions, always give the former.
         drop_flags: bins with any of these comma-separated flags are left out; or "none". By
             default, those whose fit is poor or is not of the galaxy.
     """
     _check(radius, ellipticity, pa, centre, moments)
-    fit = fit if isinstance(fit, Fit) else Fit.load(fit, lazy=True)
+    fit, parts = fit_and_parts(fit)
     middle = light_centre(fit) if centre is None else np.asarray(centre, float)
     if np.linalg.matrix_rank(np.diff(Cells.of(fit).position, axis=0), 1e-3) < 2:
         raise LosvdError("these spectra lie along one line; an aperture needs the fit of a cube")
     if np.ptp(fit.data.redshift) > 0:
         raise LosvdError("these spectra have different redshifts; fit the galaxy with just one")
-    field = Streaming.of(fit, middle, usable_bins(fit, drop_flags, "--drop-flags"))
+    kept = usable_bins(fit, drop_flags, "--drop-flags")
+    field = Streaming.of(fit, middle, kept if parts is None else kept & parts.parted)
+    blended = fit.flagged("two_peaks") | (parts is not None)
+    field = field.with_means(fit, blended)
     if not field.numbers.size:
         raise LosvdError("no usable bin has a position on the sky; that needs a cube's fit")
     ellipses, half_light = _shape(fit, middle, radius, ellipticity, pa)
@@ -84,10 +91,13 @@ def measure(
             f"{middle[1]:.2f}; give a larger --radius or another --centre"
         )
     rng, bin_radius = np.random.default_rng(0), ellipses.radius_at(field.position)
-    frame = KinematicFrame(field, _shared(fit, field, fit.flagged("two_peaks"), "v", "mean"), rng)
+    frame = KinematicFrame(field, _shared(fit, field, blended, "v", "mean"), rng)
     whole = frame.whole()
     rings = [frame.ring(bin_radius - at, radii[1]) for at in radii[1:]]
-    columns = aperture_sums(_kinematics(fit, field, moments, bin_radius), weights, rng)
+    if parts is None:
+        columns = aperture_sums(_kinematics(fit, field, moments, bin_radius), weights, rng)
+    else:
+        columns, moments = component_sums(parts, field, weights), "true"
     for name in [name for name in columns if name.startswith(("lambda_r", "v_over_sigma"))]:
         columns[name][weights.resolved < LEAST_RESOLVED] = np.nan
     columns |= {name: np.array([row[name] for row in (whole, *rings)]) for name in whole}
@@ -113,6 +123,20 @@ def measure(
     if output is not None:
         result.save(output)
     return result
+
+
+def fit_and_parts(
+    source: Fit | Decomposition | str | PathLike[str],
+) -> tuple[Fit, Decomposition | None]:
+    """Return the bins of results or of their file, and their components if they have any."""
+    results = load(source, lazy=True) if isinstance(source, str | PathLike) else source
+    if isinstance(results, Fit):
+        return results, None
+    if not isinstance(results, Decomposition):
+        raise LosvdError("that holds no LOSVDs; give the results of `losvd run` or `decompose`")
+    if results.bins.flagged("one_component")[results.parted].all():
+        raise LosvdError("no second component is established; measure the fit instead")
+    return results.bins, results
 
 
 def _check(

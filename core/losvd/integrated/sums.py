@@ -49,10 +49,10 @@ def aperture_sums(
         doubt, v_noise, sigma_noise = rng.standard_normal((3, *trust.shape), np.float32)
         true_v = bins.expected + trust * departure + np.sqrt(trust) * bins.v_error * doubt
         noisy = true_v + bins.v_error * v_noise, bins.sigma + bins.sigma_error * sigma_noise
-        changes.append(_sums(*noisy, weights) - _sums(true_v, bins.sigma, weights))
-    value, own = median_and_error(_sums(bins.v, bins.sigma, weights) - np.concatenate(changes))
+        changes.append(plain_sums(*noisy, weights) - plain_sums(true_v, bins.sigma, weights))
+    value, own = median_and_error(plain_sums(bins.v, bins.sigma, weights) - np.concatenate(changes))
     lower, higher = (
-        _sums(bins.v, bins.sigma + side * bins.sigma_shared, weights) for side in (-1, 1)
+        plain_sums(bins.v, bins.sigma + side * bins.sigma_shared, weights) for side in (-1, 1)
     )
     shared = np.abs(higher - lower) / 2
     columns = {}
@@ -63,7 +63,7 @@ def aperture_sums(
     return columns
 
 
-def _sums(v: Floats, sigma: Floats, weights: Weights) -> Floats:
+def plain_sums(v: Floats, sigma: Floats, weights: Weights) -> Floats:
     """Return the (..., 3, A) values of `SUMS` for (..., n) fields; NaN in an empty aperture."""
     light, by_radius = weights.light.T, weights.light_by_radius.T
     ordered, random = v**2, np.broadcast_to(sigma**2, v.shape)

@@ -18,6 +18,7 @@ _ELSEWHERE = 1500.0  # km/s from the fitted velocity
 _CLEAR_OF_STARS = 800.0  # km/s
 _LEAST_STARLIGHT = 0.1
 _CLEAR_SNR = 3.0
+_CLEAR_LINE = 8.0  # errors
 
 
 class Verdict(NamedTuple):
@@ -53,6 +54,9 @@ def identify(
             "wrong_redshift",
             f"the lines match redshift {match.redshift:.4f}, not {data.redshift:.4f}",
         )
+    gas = problem.model.gas
+    if gas and np.sum(gas.significance[0] > _CLEAR_LINE) > 1:
+        return None  # Young stars have weak lines, but their gas confirms the redshift.
     if poor_fit and row["snr"] > _CLEAR_SNR and (diluted or not problem.lines.detected):
         return Verdict(
             "wrong_redshift", f"no stellar lines match near redshift {data.redshift:.4f}"

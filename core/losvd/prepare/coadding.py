@@ -48,7 +48,7 @@ class Groups:
 
         `read` returns both for some rows and pixels. Where either is NaN, a member adds nothing.
         """
-        totals = np.zeros((3, len(pixels), len(self.sizes)))
+        totals: Floats = np.zeros((3, len(pixels), len(self.sizes)))
         for rows in blocks(len(self.labels), _TILE_PIXELS):
             if not (members := rows.start + np.flatnonzero(self._used[rows])).size:
                 continue

@@ -11,7 +11,7 @@ ESTABLISHED = 0.9
 
 COPIED_COLUMNS = (
     "bin", "x", "y", "snr", "v", "v_err", "mean", "mean_err", "redshift",
-    "gas_v", "gas_v_err",
+    "gas_v", "gas_v_err", "v_syserr", "mean_syserr",
 )  # fmt: skip
 INHERITED_FLAGS = ("poor_fit", "failed", "not_fitted", "foreground_star", "wrong_redshift")
 
@@ -131,6 +131,11 @@ def decomposition_schema(of_fit: Schema = FIT_SCHEMA) -> Schema:
         for array in of_fit.arrays
         if array.location and array.name != "losvd_syserr"
     ]
-    # Figures of the spectra need the gas's velocity, to say where they show gas.
-    gas = [replace(column, mapped=False) for column in of_fit.columns if column.name == "gas_v"]
-    return Schema((*_COLUMNS, *gas), _FLAGS, (*COMPONENT_ARRAYS, *kept))
+    # Figures of the spectra need the gas's velocity, to say where they show gas, and the
+    # systemic velocity needs the shared errors. Older fits have neither.
+    optional = [
+        replace(column, mapped=False)
+        for column in of_fit.columns
+        if column.name in ("gas_v", "v_syserr", "mean_syserr")
+    ]
+    return Schema((*_COLUMNS, *optional), _FLAGS, (*COMPONENT_ARRAYS, *kept))
