@@ -7,16 +7,21 @@ from hypothesis import strategies as st
 from scipy import linalg, special, stats
 
 from losvd.decomposition.evidence import signs_in_bin
-from losvd.decomposition.faults import FaultGatherer, Faults, faults_of_bin, own_part
 from losvd.decomposition.field import Field
 from losvd.decomposition.gaussian import Gaussian
 from losvd.decomposition.likelihood import Grids, TwoComponents
 from losvd.decomposition.parameters import FieldPrior, field_priors, swapped
 from losvd.decomposition.populations import AgeSurface, PlainSurface, true_ages
+from losvd.decomposition.systematics import (
+    Systematics,
+    SystematicsBuilder,
+    own_part,
+    systematics_of_bin,
+)
 from losvd.model.terms import Equations, Term, integrate_out
 
 SEEDS = st.integers(0, 2**32 - 1)
-BINS, FAULTS, VELOCITIES = 4, 3, 41
+BINS, SHARED, VELOCITIES = 4, 3, 41
 VELOCITY = np.linspace(-700, 700, VELOCITIES)
 
 
@@ -29,13 +34,13 @@ def likelihood_and_parameters(rng, aged=True):
         surface = AgeSurface(scores, labels, np.array([0.2, 0.2]), 0.2 * np.eye(3))
     size = 4 * VELOCITIES
     columns = rng.normal(size=(BINS, 30, size + 1))
-    pulls = rng.normal(size=(BINS, FAULTS, size + 1))
+    cross = rng.normal(size=(BINS, SHARED, size + 1))
     likelihood = TwoComponents(
         (columns.mT @ columns).astype(np.float32),
         rng.normal(0, 0.01, (BINS, size)),
         Grids(np.full(BINS, -700.0), np.full(BINS, 35.0), np.zeros(BINS), VELOCITIES),
         surface,
-        Faults(pulls.astype(np.float32), np.eye(FAULTS), np.zeros(FAULTS, int)),
+        Systematics(cross.astype(np.float32), np.eye(SHARED), np.zeros(SHARED, int)),
     )
     priors = field_priors(0, 100, list(surface.priors), len(surface.departures))
     mean, spread = np.transpose([prior[:2] for prior in priors])
@@ -47,17 +52,17 @@ def likelihood_and_parameters(rng, aged=True):
 def test_the_slopes_are_those_of_chi_squared(seed, aged):
     rng = np.random.default_rng(seed)
     likelihood, parameters = likelihood_and_parameters(rng, aged)
-    faults, about = rng.normal(size=FAULTS), likelihood.expand(parameters)
-    slope = about.slope + about.coupling @ faults
+    systematics, about = rng.normal(size=SHARED), likelihood.expand(parameters)
+    slope = about.slope + about.coupling @ systematics
     for index in range(parameters.shape[1]):
         step = np.zeros_like(parameters)
         step[:, index] = np.sign(slope[:, index]) * (
             2 if abs(parameters[:, index]).max() > 9 else 0.01
         )
-        after, before = (likelihood.chi2(parameters + sign * step, faults) for sign in (1, -1))
+        after, before = (likelihood.chi2(parameters + sign * step, systematics) for sign in (1, -1))
         assert (after - before) / 4 == pytest.approx(np.sum(slope * step), rel=0.02, abs=3e-5)
-    after, before = (likelihood.chi2(parameters, sign * faults) for sign in (1, -1))
-    assert (after - before) / 4 == pytest.approx(about.fault_slope @ faults, abs=1e-4)
+    after, before = (likelihood.chi2(parameters, sign * systematics) for sign in (1, -1))
+    assert (after - before) / 4 == pytest.approx(about.shared_slope @ systematics, abs=1e-4)
 
 
 @given(SEEDS)
@@ -89,18 +94,18 @@ def test_the_pooled_posterior_is_that_of_one_dense_system(seed, bins, on_a_line)
     priors = [FieldPrior(0, 2, 1, 3, 0.3, is_odd=True), FieldPrior(1, 0.5, 0.2, 2, 0.1, trend=1)]
     field = Field.of(position, np.ones(bins), [*priors, FieldPrior(0, 1)])
     count, modes = 3 * bins, len(field.parameter)
-    columns = rng.normal(size=(bins, 9, 3 + FAULTS))
+    columns = rng.normal(size=(bins, 9, 3 + SHARED))
     products = columns.mT @ columns
-    amplitude = np.r_[field.amplitude, np.ones(FAULTS)]
+    amplitude = np.r_[field.amplitude, np.ones(SHARED)]
     curvature, coupling = products[:, :3, :3], products[:, :3, 3:]
-    stiffness = products[:, 3:, 3:].sum(axis=0)
-    posterior = Gaussian(field, curvature, coupling, stiffness, amplitude, field.scatter)
+    precision = products[:, 3:, 3:].sum(axis=0)
+    posterior = Gaussian(field, curvature, coupling, precision, amplitude, field.scatter)
 
-    # The unknowns are the modes' weights, the faults and the own parts.
+    # The unknowns are the modes' weights, the systematics and the own parts.
     sums = field.evaluate(np.eye(modes)).reshape(count, modes)
-    to_bins = np.hstack([sums, np.zeros((count, FAULTS)), np.eye(count)])
+    to_bins = np.hstack([sums, np.zeros((count, SHARED)), np.eye(count)])
     design = linalg.block_diag(*columns[..., :3]) @ to_bins
-    design[:, modes : modes + FAULTS] = np.vstack(columns[..., 3:])
+    design[:, modes : modes + SHARED] = np.vstack(columns[..., 3:])
     prior = np.r_[amplitude, np.tile(field.scatter, bins)]
     whitened = np.eye(len(prior)) + (design * prior).T @ (design * prior)
     covariance = np.outer(prior, prior) * np.linalg.inv(whitened)
@@ -127,27 +132,30 @@ def test_the_pooled_posterior_is_that_of_one_dense_system(seed, bins, on_a_line)
 
 
 @given(SEEDS)
-def test_a_lone_spectrum_keeps_the_fits_prior_on_its_faults(seed):
+def test_a_lone_spectrum_keeps_the_fits_prior_on_its_systematics(seed):
     """Integrating out the own part and then the shared one is integrating out their sum."""
     rng = np.random.default_rng(seed)
-    terms = [Term("smooth", rng.normal(size=(40, 2))), Term("fault", rng.normal(size=(40, 5)), 0.3)]
+    terms = [
+        Term("smooth", rng.normal(size=(40, 2))),
+        Term("shared", rng.normal(size=(40, 5)), 0.3),
+    ]
     equations = Equations(rng.normal(size=(40, 4)), rng.normal(size=40), terms, lambda x: x)
-    marginal = integrate_out([own_part(equations, ("fault",))])
-    sizes, arrays = faults_of_bin(marginal, ("fault",), np.eye(4))
-    gatherer = FaultGatherer([sizes], 4)
-    gatherer.add(0, arrays)
-    (pulls,), stiffness, _ = gatherer.joined()
-    form = marginal.form - pulls.T @ np.linalg.solve(stiffness + np.eye(5), pulls)
+    marginal = integrate_out([own_part(equations, ("shared",))])
+    sizes, arrays = systematics_of_bin(marginal, ("shared",), np.eye(4))
+    builder = SystematicsBuilder([sizes], 4)
+    builder.add(0, arrays)
+    (cross,), precision, _ = builder.joined()
+    form = marginal.form - cross.T @ np.linalg.solve(precision + np.eye(5), cross)
     np.testing.assert_allclose(form, integrate_out([equations]).form, atol=1e-4)
 
 
-def test_bins_that_lack_some_faults_are_aligned():
-    gatherer = FaultGatherer([{"a": 1, "b": 1}, {"a": 2}], 1)
-    for place, pulls in enumerate([[1, 2], [3, 4]]):
-        gatherer.add(place, {"pulls": np.c_[pulls], "stiffness": np.eye(2), "scale": np.ones(2)})
-    pulls, stiffness, term = gatherer.joined()
-    np.testing.assert_allclose(pulls[..., 0] / pulls[0, 0], [[1, 0, 2], [3, 4, 0]])
-    np.testing.assert_allclose(stiffness / stiffness[1, 1], np.diag([2, 1, 1]))
+def test_bins_that_lack_some_terms_are_aligned():
+    builder = SystematicsBuilder([{"a": 1, "b": 1}, {"a": 2}], 1)
+    for place, cross in enumerate([[1, 2], [3, 4]]):
+        builder.add(place, {"cross": np.c_[cross], "precision": np.eye(2), "scale": np.ones(2)})
+    cross, precision, term = builder.joined()
+    np.testing.assert_allclose(cross[..., 0] / cross[0, 0], [[1, 0, 2], [3, 4, 0]])
+    np.testing.assert_allclose(precision / precision[1, 1], np.diag([2, 1, 1]))
     assert term.tolist() == [0, 0, 1]
 
 
@@ -159,7 +167,7 @@ def test_bins_that_lack_some_faults_are_aligned():
         (80, 100, 0.4, (1, 0)),  # a skewed LOSVD
         (120, 60, 0.5, (1, 0)),  # a flat top
         (0, 110, 0.3, (0, 0)),  # wings
-        (300, 60, 0.02, (0, 0)),  # too faint to be more than a fault of the templates
+        (300, 60, 0.02, (0, 0)),  # too faint to tell from template mismatch
     ],
 )
 def test_only_shapes_that_one_component_cannot_have_count(gap, sigma2, share2, signs):

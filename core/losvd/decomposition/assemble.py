@@ -9,7 +9,7 @@ from astropy.table import Table
 
 from losvd.data.bin_rows import spread_rows
 from losvd.data.schema import NO_FLAGS, Schema
-from losvd.decomposition.galaxy import Parted
+from losvd.decomposition.galaxy import Summary
 from losvd.pipeline.fitter import BinResult
 from losvd.results.declarations import PixelStatus
 from losvd.results.decomposition import Decomposition
@@ -22,7 +22,7 @@ from losvd.results.decomposition_schema import (
 from losvd.results.fit import Fit
 from losvd.results.tables import declared_table
 
-Galaxies = Sequence[tuple[list[int], Parted]]
+Galaxies = Sequence[tuple[list[int], Summary]]
 
 
 def assemble(

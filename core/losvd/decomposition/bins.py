@@ -7,7 +7,8 @@ import numpy as np
 
 from losvd.base.arrays import Floats
 from losvd.data.settings import Settings
-from losvd.decomposition.faults import faults_of_bin, own_part, wings_of_components
+from losvd.decomposition.calibration import Calibration, calibrate
+from losvd.decomposition.systematics import own_part, systematics_of_bin, wings_of_components
 from losvd.decomposition.tasks import BinTask, Stage
 from losvd.model.linear_model import SHARED, LinearModel
 from losvd.model.spectrum import Spectrum
@@ -16,7 +17,6 @@ from losvd.pipeline.fitter import BinResult, guarded
 from losvd.pipeline.problem import ProblemMaker
 from losvd.pipeline.region import Cut
 
-_SETTLING_ROUNDS = 3
 _GAS_ERROR = 0.5  # of a line's flux
 _LINES_APART = 3000.0  # km/s
 
@@ -81,11 +81,12 @@ class BinWorker:
         to_weights[-1, :-1] = -1
         form = to_weights.T @ marginal.form @ to_weights
         form[-1, -1] = 0
-        sizes, arrays = faults_of_bin(marginal, shared, to_weights)
+        sizes, arrays = systematics_of_bin(marginal, shared, to_weights)
         excess = np.concatenate([segment.excess_width for segment in model.segments])
         row = {
             "flags": "",
-            "faults": sizes,
+            "systematics": sizes,
+            "calibration": Calibration.of(model),
             "excess": float(np.sqrt(np.mean(excess**2))),
             "resolution": min(segment.resolution for segment in model.segments),
         }
@@ -109,13 +110,20 @@ class BinWorker:
         return BinResult({"flags": "", "chi2": float(chi2)}, arrays | {"used": used})
 
     def _prepared(self, task: BinTask) -> tuple[list[Cut], LinearModel, _Expanded]:
-        cuts, model = self._settled(task)
-        losvd = task.losvd
+        """Return the bin's model, expanded about its fit or, once they are known, its parts."""
+        cuts, segments = self.maker.segments(task.data)
+        for cut, segment in zip(cuts, segments, strict=True):
+            segment.used = segment.spectrum.usable & task.used[cut.pixels]
+        model = LinearModel(segments, self.maker.library.basis, self.maker.mismatch)
+        if task.calibration is None:
+            calibrate(model, task.velocity, task.losvd)
+        else:
+            task.calibration.apply(model)
         # The patterns stay linear terms; their weights in one bin are mostly its noise.
         model.patterns = np.zeros_like(model.patterns)
         if task.parts is None:
-            return cuts, model, _expand(task, cuts, model, losvd)
-        whole = task.parts.sum(axis=0).reshape(-1, len(losvd))
+            return cuts, model, _expand(task, cuts, model, task.losvd)
+        whole = task.parts.sum(axis=0).reshape(-1, len(task.velocity))
         model.coefficients = whole[1:].sum(axis=1) / whole[0].sum()
         expanded = _expand(task, cuts, model, whole[0].clip(0) / whole[0].clip(0).sum())
         if not any((one.spectrum.usable & ~one.used).any() for one in model.segments):
@@ -128,16 +136,3 @@ class BinWorker:
                 whiten=segment.whitening()
             )
         return cuts, model, expanded
-
-    def _settled(self, task: BinTask) -> tuple[list[Cut], LinearModel]:
-        """Return the model of one population, fitted to the pixels that the fit used."""
-        cuts, segments = self.maker.segments(task.data)
-        for cut, segment in zip(cuts, segments, strict=True):
-            segment.used = segment.spectrum.usable & task.used[cut.pixels]
-        model = LinearModel(segments, self.maker.library.basis, self.maker.mismatch)
-        for _ in range(_SETTLING_ROUNDS):
-            marginal = model.linearise(task.velocity, task.losvd)
-            fits = model.update(marginal, task.losvd)
-        for number, (segment, fit) in enumerate(zip(segments, fits, strict=True)):
-            segment.learn_correlation(fit, marginal.fitted_directions(number))
-        return cuts, model

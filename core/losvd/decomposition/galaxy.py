@@ -13,14 +13,14 @@ from losvd.decomposition.field import Field
 from losvd.decomposition.likelihood import TwoComponents
 from losvd.decomposition.parameters import by_component, field_priors, shares
 from losvd.decomposition.populations import METALLICITY_FLOOR, Surface, true_ages
-from losvd.decomposition.search import THOROUGH, Moments, Race, best_split
+from losvd.decomposition.search import THOROUGH, Moments, Schedule, best_split
 from losvd.decomposition.uncertainty import Uncertainty
 from losvd.results.decomposition_schema import ESTABLISHED
 
 _DRAWS = 256
 
 
-class Parted(NamedTuple):
+class Summary(NamedTuple):
     """What is reported of B bins.
 
     Attributes:
@@ -39,9 +39,13 @@ class Galaxy:
     """The two components of B bins. The first is the brighter."""
 
     def __init__(
-        self, likelihood: TwoComponents, seen: Moments, race: Race, advance: Callable[[], None]
+        self,
+        likelihood: TwoComponents,
+        seen: Moments,
+        schedule: Schedule,
+        advance: Callable[[], None],
     ) -> None:
-        """Find the most probable ones, calling `advance` after each heat of the `race`."""
+        """Find the most probable ones, calling `advance` after each round of the `schedule`."""
         self._seen, self._surface = seen, likelihood.surface
         systemic = float(np.average(seen.mean, weights=seen.light))
         self._priors = field_priors(
@@ -51,8 +55,8 @@ class Galaxy:
             len(self._surface.departures),
         )
         field = Field.of(seen.position, seen.light, self._priors)
-        self._fit, self._flags = best_split(likelihood, field, seen, race, advance)
-        if race is THOROUGH:
+        self._fit, self._flags = best_split(likelihood, field, seen, schedule, advance)
+        if schedule is THOROUGH:
             self._fit.centre()
         if seen.light @ self.shares @ [1, -1] < 0:
             self._fit.swap_components()
@@ -67,7 +71,7 @@ class Galaxy:
         """(B, 2) of the light."""
         return shares(self._fit.parameters)
 
-    def describe(self, brightness: Floats, velocity: Floats) -> Parted:
+    def describe(self, brightness: Floats, velocity: Floats) -> Summary:
         """Return the results for bins of this (B,) `brightness`; LOSVDs are on (V,) `velocity`."""
         seen, errors = self._seen, Uncertainty(self._fit)
         normals = _balanced_normals(len(self._priors))
@@ -94,7 +98,7 @@ class Galaxy:
         arrays = {"component_losvd": mean, "component_losvd_err": error}
         # Any LOSVD of one component can be split in several ways.
         flags = self._flags if two >= ESTABLISHED else ["one_component"]
-        return Parted(values, arrays, verdict, flags)
+        return Summary(values, arrays, verdict, flags)
 
 
 def _balanced_normals(count: int) -> Floats:

@@ -14,9 +14,9 @@ import numpy as np
 
 from losvd.base.arrays import Floats
 from losvd.decomposition import parameters as at
-from losvd.decomposition.faults import Faults
 from losvd.decomposition.parameters import by_component, shares
 from losvd.decomposition.populations import Surface
+from losvd.decomposition.systematics import Systematics
 
 _BLOCK = 32  # bins at a time, to stay within the processor's cache
 
@@ -33,22 +33,19 @@ class Grids(NamedTuple):
     excess: Floats
     size: int
 
-    def of_bins(self, bins: slice) -> "Grids":
-        return Grids(self.first[bins], self.step[bins], self.excess[bins], self.size)
-
 
 class Expansion(NamedTuple):
-    """The derivatives of half of chi-squared, where the m shared faults are zero.
+    """The derivatives of half of chi-squared, where the m systematics are zero.
 
     Attributes:
         slope, curvature: (B, D) and (B, D, D), in each bin's parameters.
-        fault_slope: (m,).
-        coupling: (B, D, m), in a parameter and a fault.
+        shared_slope: (m,).
+        coupling: (B, D, m), in a parameter and a systematic.
     """
 
     slope: Floats
     curvature: Floats
-    fault_slope: Floats
+    shared_slope: Floats
     coupling: Floats
 
 
@@ -66,7 +63,7 @@ class TwoComponents:
     origin: Floats
     grids: Grids
     surface: Surface
-    faults: Faults
+    systematics: Systematics
 
     def __len__(self) -> int:
         return len(self.forms)
@@ -78,65 +75,67 @@ class TwoComponents:
         stars = self._stars(own, own)[..., 0, :] * shares(parameters)[..., None]
         return (stars[..., None] * losvd[..., None, :]).reshape(*own.shape[:-1], -1)
 
-    def chi2(self, parameters: Floats, faults: Floats) -> float:
-        """Return that of all bins, for (B, D) parameters and (m,) shared faults."""
+    def chi2(self, parameters: Floats, systematics: Floats) -> float:
+        """Return that of all bins, for (B, D) parameters and (m,) systematics."""
         y = np.ones((len(self), self.forms.shape[1], 1), np.float32)
         y[:, :-1, 0] = self.coefficients(parameters).sum(axis=-2) - self.origin
-        pulled = np.sum(self.faults.pulls @ y, axis=(0, 2), dtype=float)
-        shared = faults @ (self.faults.stiffness @ faults - 2 * pulled)
+        crossed = np.sum(self.systematics.cross @ y, axis=(0, 2), dtype=float)
+        shared = systematics @ (self.systematics.precision @ systematics - 2 * crossed)
         return float(np.sum(self.forms @ y * y, dtype=float) + shared)
 
-    def expand(self, parameters: Floats, touching: Floats | None = None) -> Expansion:
+    def expand(self, parameters: Floats, tangent_at: Floats | None = None) -> Expansion:
         """Return the Gauss-Newton expansion about (B, D) parameters.
 
-        With other parameters to be `touching`, the populations lie on the plane that touches
-        their surface there.
+        With other parameters `tangent_at`, the populations lie on their surface's tangent plane
+        there.
         """
-        touching = parameters if touching is None else touching
-        count = parameters.shape[1] + 1
-        products = np.empty((len(self), count, count))
-        crossed = np.empty((len(self), count, len(self.faults.term)))
-        for bins in (slice(start, start + _BLOCK) for start in range(0, len(self), _BLOCK)):
-            vectors = self._vectors(parameters[bins], touching[bins], bins)
-            products[bins] = vectors @ self.forms[bins] @ vectors.mT
-            crossed[bins] = -vectors @ self.faults.pulls[bins].mT
-        # Single precision leaves a little asymmetry.
-        products = (products + products.mT)[:, :-1] / 2
-        slope, curvature = products[..., -1], products[..., :-1]
-        return Expansion(slope, curvature, crossed[:, -1].sum(axis=0), crossed[:, :-1])
-
-    def _vectors(self, parameters: Floats, touching: Floats, bins: slice) -> Floats:
-        """Return (n, D + 1, N + 1) for n of the bins: the derivatives of y, and then y."""
         own, share = by_component(parameters), shares(parameters)
-        losvd = _losvds(own[..., at.SHAPE], self.grids.of_bins(bins), slopes=True)
-        losvd = losvd.astype(np.float32)
-        stars = self._stars(own, by_component(touching)) * share[..., None, None]
-        stars = stars.astype(np.float32)
-        by_shape = stars[:, :, :1, :, None] * losvd[:, :, :, None, :]
-        by_stars = stars[:, :, 1:, :, None] * losvd[:, :, :1, None, :]
-        count, size = self.origin[bins].shape
-        parts = by_shape[:, :, 0].reshape(count, 2, size)
-        slopes = np.concatenate([by_shape[:, :, 1:], by_stars], axis=2)
-        vectors = np.zeros((count, parameters.shape[1] + 1, size + 1), np.float32)
-        vectors[:, :-2, :-1] = slopes.reshape(count, -1, size)
-        vectors[:, -2, :-1] = share[:, :1] * parts[:, 1] - share[:, 1:] * parts[:, 0]
-        vectors[:, -1, :-1] = parts.sum(axis=1) - self.origin[bins]
-        vectors[:, -1, -1] = 1
-        return vectors
+        losvd = _losvds(own[..., at.SHAPE], self.grids, slopes=True).astype(np.float32)
+        stars = self._stars(own, own if tangent_at is None else by_component(tangent_at))
+        stars = (stars * share[..., None, None]).astype(np.float32)
+        slope, shared_slope = np.empty(parameters.shape), np.zeros(len(self.systematics.term))
+        curvature = np.empty((*slope.shape, parameters.shape[1]))
+        coupling = np.empty((*slope.shape, len(shared_slope)))
+        for bins in (slice(start, start + _BLOCK) for start in range(0, len(self), _BLOCK)):
+            vectors = _vectors(stars[bins], losvd[bins], share[bins], self.origin[bins])
+            products = (vectors @ self.forms[bins] @ vectors.mT).astype(float)
+            # Single precision leaves a little asymmetry.
+            products = (products + products.mT)[:, :-1] / 2
+            slope[bins], curvature[bins] = products[..., -1], products[..., :-1]
+            crossed = -(vectors @ self.systematics.cross[bins].mT)
+            coupling[bins] = crossed[:, :-1]
+            shared_slope += crossed[:, -1].sum(axis=0, dtype=float)
+        return Expansion(slope, curvature, shared_slope, coupling)
 
-    def _stars(self, own: Floats, touching: Floats) -> Floats:
+    def _stars(self, own: Floats, tangent_at: Floats) -> Floats:
         """Return (..., 1 + n, 1 + K): the weights of the L_k, then their n derivatives."""
         departures = self.surface.departures
-        on_surface, slopes = self.surface(touching[..., at.POPULATION])
-        on_surface = on_surface + np.vecmat((own - touching)[..., at.POPULATION], slopes)
+        on_surface, slopes = self.surface(tangent_at[..., at.POPULATION])
+        on_surface = on_surface + np.vecmat((own - tangent_at)[..., at.POPULATION], slopes)
         stars = np.zeros((*own.shape[:-1], 4 + len(departures), 1 + departures.shape[1]))
         stars[..., 0, 0], stars[..., 0, 1:] = 1, on_surface + own[..., at.DEPARTURES] @ departures
-        stars[..., 1:3, 1:], stars[..., 3, :], stars[..., 4:, 1:] = (
-            slopes,
-            stars[..., 0, :],
-            departures,
-        )
+        stars[..., 1:3, 1:] = slopes
+        stars[..., 3, :] = stars[..., 0, :]  # by the log of the depth
+        stars[..., 4:, 1:] = departures
         return stars * np.exp(own[..., at.LOG_DEPTH, None, None])
+
+
+def _vectors(stars: Floats, losvd: Floats, share: Floats, origin: Floats) -> Floats:
+    """Return (n, D + 1, N + 1) for n bins: the derivatives of y, and then y.
+
+    Along their third axes, `stars` and `losvd` have each component's value, then its derivatives.
+    """
+    by_shape = stars[:, :, :1, :, None] * losvd[:, :, :, None, :]
+    by_stars = stars[:, :, 1:, :, None] * losvd[:, :, :1, None, :]
+    count, size = origin.shape
+    parts = by_shape[:, :, 0].reshape(count, 2, size)
+    slopes = np.concatenate([by_shape[:, :, 1:], by_stars], axis=2).reshape(count, -1, size)
+    vectors = np.zeros((count, slopes.shape[1] + 2, size + 1), np.float32)
+    vectors[:, :-2, :-1] = slopes
+    vectors[:, -2, :-1] = share[:, :1] * parts[:, 1] - share[:, 1:] * parts[:, 0]
+    vectors[:, -1, :-1] = parts.sum(axis=1) - origin
+    vectors[:, -1, -1] = 1
+    return vectors
 
 
 def _losvds(shape: Floats, grids: Grids, slopes: bool) -> Floats:
@@ -149,18 +148,19 @@ def _losvds(shape: Floats, grids: Grids, slopes: bool) -> Floats:
     first, step, excess = (values[:, None, None] for values in grids[:3])
     frequency = 2 * np.pi * np.fft.rfftfreq(grids.size) / step
     w = frequency * np.exp(np.clip(log_sigma, 0, 8))
-    third, fourth = 1j * (2 * w**3 - 3 * w) / 3**0.5, (4 * w**4 - 12 * w**2 + 3) / 24**0.5
+    w2 = w * w
+    third, fourth = 1j * (w * (2 * w2 - 3) / 3**0.5), ((4 * w2 - 12) * w2 + 3) / 24**0.5
     total = 1 + h4 * 3 / 24**0.5
-    damping = np.clip((frequency * excess) ** 2 - w**2, -40, 2) / 2
+    damping = np.clip((frequency * excess) ** 2 - w2, -40, 2) / 2
     gaussian = np.exp(damping - 1j * frequency * (v - first)) / total
     transform = gaussian * (1 + h3 * third + h4 * fourth)
     if not slopes:
         return np.fft.irfft(transform[..., None, :], grids.size)
-    stretched = h3 * 1j * (6 * w**3 - 3 * w) / 3**0.5 + h4 * (16 * w**4 - 24 * w**2) / 24**0.5
+    stretched = 1j * (h3 * w * (6 * w2 - 3) / 3**0.5) + h4 * w2 * (16 * w2 - 24) / 24**0.5
     transforms = [
         transform,
         -1j * frequency * transform,
-        gaussian * stretched - w**2 * transform,
+        gaussian * stretched - w2 * transform,
         gaussian * third,
         gaussian * fourth - transform * 3 / 24**0.5 / total,
     ]

@@ -1,23 +1,25 @@
 """The passes over the bins' pixels, and the pooled fits between them.
 
-The terms that allow for faults depend on the LOSVD. The fit's own LOSVDs follow each bin's noise,
-which a shared fault could then copy. So a first search only finds LOSVDs that are smooth over the
-field, and the spectra are reduced again about those.
+The terms for systematics depend on the LOSVD. The fit's own LOSVDs follow each bin's noise, which
+a shared term could then copy. So a first search only finds LOSVDs that are smooth over the field,
+and the spectra are reduced again about those.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from losvd.base.arrays import Floats
 from losvd.base.errors import LosvdError
 from losvd.decomposition.assemble import assemble
 from losvd.decomposition.bins import BinWorker
-from losvd.decomposition.faults import FaultGatherer
-from losvd.decomposition.galaxy import Galaxy
+from losvd.decomposition.calibration import Calibration
+from losvd.decomposition.galaxy import Galaxy, Summary
 from losvd.decomposition.likelihood import Grids, TwoComponents
 from losvd.decomposition.populations import Surface, surface_of
-from losvd.decomposition.search import ROUGH, THOROUGH, Moments, Race
+from losvd.decomposition.search import ROUGH, THOROUGH, Moments, Schedule
+from losvd.decomposition.systematics import SystematicsBuilder
 from losvd.decomposition.tasks import BinTask, Stage
 from losvd.pipeline.checkpoint import Checkpoint
 from losvd.pipeline.workers import progress_bar, work_through
@@ -35,22 +37,16 @@ class Passes:
         self._surface: Surface = surface_of(worker.maker.library)
         self._light = bin_light(fit).clip(np.finfo(float).tiny)
         self._failures: dict[int, str] = {}
+        self._summaries: list[tuple[list[int], Summary]] = []
 
     def run(self, tasks: Sequence[BinTask], origin: dict[str, Any]) -> Decomposition:
         tasks = self._work(tasks, "Reducing the spectra")
-        again = []
-        for group, galaxy in self._galaxies(tasks, ROUGH, "Looking for two components"):
-            again += self._following(group, galaxy, Stage.REFINING)
-        tasks = self._work(again, "Reducing them again")
-
-        again, described, brightness = [], [], self._light / bin_sizes(self._fit).clip(1)
-        for group, galaxy in self._galaxies(tasks, THOROUGH, "Fitting two components"):
-            again += self._following(group, galaxy, Stage.DRAWING)
-            numbers = [task.data.number for task in group]
-            described.append((numbers, galaxy.describe(brightness[numbers], self._fit.velocity)))
-        tasks = self._work(again, "Drawing their spectra")
+        tasks = self._search(tasks, ROUGH, "Looking for two components")
+        tasks = self._work(tasks, "Reducing them again")
+        tasks = self._search(tasks, THOROUGH, "Fitting two components")
+        tasks = self._work(tasks, "Drawing their spectra")
         spectra = ((task.data.number, self._checkpoint.load(task.number)) for task in tasks)
-        return assemble(self._fit, described, spectra, self._failures, origin)
+        return assemble(self._fit, self._summaries, spectra, self._failures, origin)
 
     def _work(self, tasks: Sequence[BinTask], label: str) -> list[BinTask]:
         """Do the tasks, and return those that succeeded."""
@@ -63,36 +59,44 @@ class Passes:
             raise LosvdError(f"no bin could be decomposed: {self._failures[tasks[0].data.number]}")
         return done
 
-    def _following(self, tasks: list[BinTask], galaxy: Galaxy, stage: Stage) -> list[BinTask]:
-        number = stage * len(self._fit)
-        return [
-            task._replace(number=number + task.data.number, stage=stage, parts=parts, shares=shares)
-            for task, parts, shares in zip(tasks, galaxy.parts, galaxy.shares, strict=True)
-        ]
-
-    def _galaxies(
-        self, tasks: list[BinTask], race: Race, label: str
-    ) -> Iterator[tuple[list[BinTask], Galaxy]]:
-        """Fit all the bins together or, if they have no positions, one by one."""
+    def _search(self, tasks: list[BinTask], schedule: Schedule, label: str) -> list[BinTask]:
+        """Fit the bins together, or one by one if they have no positions; return the next tasks."""
         groups = [tasks] if has_positions(self._fit) else [[task] for task in tasks]
-        with progress_bar(label, len(groups) * len(race.heats)) as advance:
+        brightness = self._light / bin_sizes(self._fit).clip(1)
+        following: list[BinTask] = []
+        with progress_bar(label, len(groups) * len(schedule.rounds)) as advance:
             for group in groups:
-                yield group, Galaxy(self._likelihood(group), self._moments(group), race, advance)
+                galaxy = Galaxy(self._likelihood(group), self._moments(group), schedule, advance)
+                following += map(self._following, group, galaxy.parts, galaxy.shares)
+                if schedule is THOROUGH:
+                    numbers = [task.data.number for task in group]
+                    summary = galaxy.describe(brightness[numbers], self._fit.velocity)
+                    self._summaries.append((numbers, summary))
+        return following
+
+    def _following(self, task: BinTask, parts: Floats, shares: Floats) -> BinTask:
+        return task._replace(
+            number=task.number + len(self._fit),
+            stage=Stage(task.stage + 1),
+            parts=parts,
+            shares=shares,
+            calibration=Calibration(*self._checkpoint.row(task.number)["calibration"]),
+        )
 
     def _likelihood(self, tasks: list[BinTask]) -> TwoComponents:
         rows = [self._checkpoint.row(task.number) for task in tasks]
         size = len(self._checkpoint.load(tasks[0].number).arrays["origin"])
         forms = np.empty((len(rows), size + 1, size + 1), np.float32)
         origin = np.empty((len(rows), size))
-        faults = FaultGatherer([row["faults"] for row in rows], size + 1)
+        systematics = SystematicsBuilder([row["systematics"] for row in rows], size + 1)
         for place, task in enumerate(tasks):
             arrays = self._checkpoint.load(task.number).arrays
             forms[place], origin[place] = arrays["form"], arrays["origin"]
-            faults.add(place, arrays)
+            systematics.add(place, arrays)
         first, second = np.array([task.velocity[:2] for task in tasks]).T
         excess = np.array([row["excess"] for row in rows])
         grids = Grids(first, second - first, excess, len(tasks[0].velocity))
-        return TwoComponents(forms, origin, grids, self._surface, faults.joined())
+        return TwoComponents(forms, origin, grids, self._surface, systematics.joined())
 
     def _moments(self, tasks: list[BinTask]) -> Moments:
         fit, numbers = self._fit, [task.data.number for task in tasks]

@@ -11,8 +11,8 @@ from losvd.decomposition.likelihood import Expansion, TwoComponents
 from losvd.decomposition.parameters import swapped
 
 # How many measured weights the expected size of an amplitude or a scatter counts for.
-_TRUST = 1.0
-_MEASURABLE = 8  # coefficients in a term of the faults
+_PRIOR_COUNT = 1.0
+_MEASURABLE = 8  # coefficients in a term of the systematics
 _HELD = 1e-3
 _CENTRING_STEPS, _PAIRS = 3, 12
 _SETTLED = 0.05  # in chi-squared
@@ -23,8 +23,10 @@ _LONGEST_STEP = 1.4  # of any parameter, in units of its constant's prior
 class PooledFit:
     """The current estimate of every bin's parameters.
 
+    It keeps no `Expansion`: those are large, and a search holds many estimates at once.
+
     Attributes:
-        weights: (W,) of the modes and then of the faults; `amplitude`, (W,), is their prior's
+        weights: (W,) of the modes and then of the systematics; `amplitude`, (W,), is their prior's
             standard deviation.
         own: (B, D) each bin's own part; `scatter`, (D,), is its prior's.
     """
@@ -32,8 +34,8 @@ class PooledFit:
     def __init__(self, likelihood: TwoComponents, field: Field, start: Floats) -> None:
         """Begin at the smooth field that is nearest to (B, D) parameters."""
         self.likelihood, self.field, self._modes = likelihood, field, len(field.parameter)
-        term = likelihood.faults.term
-        # The faults of few coefficients act like a change of LOSVD, so the data cannot measure
+        term = likelihood.systematics.term
+        # Terms of few coefficients act like a change of LOSVD, so the data cannot measure
         # them. They are held at zero until the errors are wanted, since only the priors of the
         # other parameters would move them.
         self._is_held = np.r_[np.zeros(self._modes, bool), np.bincount(term)[term] < _MEASURABLE]
@@ -43,7 +45,6 @@ class PooledFit:
         self.amplitude, self.scatter = self._expected, field.scatter
         self.weights = np.r_[field.nearest(start), np.zeros(len(term))]
         self.own = np.zeros_like(start)
-        self.expansion: Expansion = likelihood.expand(self.parameters)
 
     @property
     def parameters(self) -> Floats:
@@ -51,15 +52,19 @@ class PooledFit:
         return self._parameters(self.weights, self.own)
 
     @property
-    def slope(self) -> Floats:
-        """(B, D) of half of each bin's chi-squared, with the faults as they are now."""
-        return self.expansion.slope + self.expansion.coupling @ self.weights[self._modes :]
+    def systematics(self) -> Floats:
+        """(m,)."""
+        return self.weights[self._modes :]
 
-    def posterior(self, all_faults: bool = False) -> Gaussian:
-        """Return Laplace's approximation here; with `all_faults`, also for those that are held."""
-        about, stiffness = self.expansion, self.likelihood.faults.stiffness
-        priors = np.where(self._is_held & all_faults, 1, self.amplitude), self.scatter
-        return Gaussian(self.field, about.curvature, about.coupling, stiffness, *priors)
+    def expand(self) -> Expansion:
+        """Return the likelihood's expansion here."""
+        return self.likelihood.expand(self.parameters)
+
+    def posterior(self, about: Expansion, release_held: bool = False) -> Gaussian:
+        """Return Laplace's approximation; `release_held` gives every systematic its prior."""
+        precision = self.likelihood.systematics.precision
+        priors = np.where(self._is_held & release_held, 1, self.amplitude), self.scatter
+        return Gaussian(self.field, about.curvature, about.coupling, precision, *priors)
 
     def misfit(self) -> float:
         """Return minus twice the log of the marginal likelihood, up to a constant."""
@@ -68,19 +73,13 @@ class PooledFit:
             (self.amplitude / self._expected)[one_of_each], self.scatter / self.field.scatter
         ]
         # This is the prior on the amplitudes that `_learn` assumes.
-        surprise = _TRUST * np.sum(grown**-2.0 + 2 * np.log(grown))
-        return self._cost(self.weights, self.own) + self.posterior().log_shrinkage() + surprise
+        hyperprior = _PRIOR_COUNT * np.sum(grown**-2.0 + 2 * np.log(grown))
+        shrinkage = self.posterior(self.expand()).log_shrinkage()
+        return self._cost(self.weights, self.own) + shrinkage + hyperprior
 
     def improve(self, steps: int, learning: bool = False) -> bool:
         """Take up to so many steps, `learning` the smoothness or not; return whether it settled."""
-        for _ in range(steps):
-            posterior = self.posterior()
-            gain = self._move_towards(*self._target(posterior))
-            if learning:
-                self._learn(posterior)
-            elif gain < _SETTLED:
-                return True
-        return False
+        return any(self._step(learning) < _SETTLED and not learning for _ in range(steps))
 
     def centre(self) -> None:
         """Move from the posterior's mode to its mean, by following the slope averaged over draws.
@@ -89,45 +88,54 @@ class PooledFit:
         such as equal shares and deep lines. This is metric Gaussian variational inference.
         """
         for _ in range(_CENTRING_STEPS):
-            self.expansion = self._averaged(self.posterior())
-            target = self._target(self.posterior())
+            about = self._averaged()
+            target = self._target(about, self.posterior(about))
             self.weights, self.own = self._towards(*target, self._safe_length(*target))
-            self.expansion = self.likelihood.expand(self.parameters)
 
     def swap_components(self) -> None:
         """Exchange the components' names; their priors are alike."""
         half = self.field.blocks[len(self.scatter) // 2].start
 
         def exchanged(values: Floats, sign: int) -> Floats:
-            first, second, share, faults = np.split(values, [half, 2 * half, self._modes])
-            return np.r_[second, first, sign * share, faults]
+            first, second, share, systematics = np.split(values, [half, 2 * half, self._modes])
+            return np.r_[second, first, sign * share, systematics]
 
         self.weights, self.amplitude = exchanged(self.weights, -1), exchanged(self.amplitude, 1)
         self.own, self.scatter = swapped(self.own), np.abs(swapped(self.scatter))
-        self.expansion = self.likelihood.expand(self.parameters)
 
-    def _target(self, posterior: Gaussian) -> tuple[Floats, Floats]:
+    def _step(self, learning: bool) -> float:
+        """Take one Gauss-Newton step; return by how much the cost fell."""
+        about = self.expand()
+        posterior = self.posterior(about)
+        gain = self._move_towards(*self._target(about, posterior))
+        if learning:
+            self._learn(posterior)
+        return gain
+
+    def _target(self, about: Expansion, posterior: Gaussian) -> tuple[Floats, Floats]:
         """Return the weights and own parts at the end of a whole Gauss-Newton step."""
-        about, offset = self.expansion, (self.parameters - self.field.mean)[..., None]
+        offset = (self.parameters - self.field.mean)[..., None]
         weights, own = posterior.solve(
             about.curvature @ offset - about.slope[..., None],
-            over_bins(about.coupling, offset) - about.fault_slope[:, None],
+            over_bins(about.coupling, offset) - about.shared_slope[:, None],
         )
         return weights[:, 0], own[..., 0]
 
-    def _averaged(self, posterior: Gaussian) -> Expansion:
+    def _averaged(self) -> Expansion:
         """Return the mean expansion over pairs of opposite draws."""
-        weights, own = posterior.offsets(_PAIRS, np.random.default_rng(0))
-        middle, total = self.parameters, [np.zeros_like(part) for part in self.expansion]
+        middle, total = self.parameters, self.expand()
+        weights, own = self.posterior(total).offsets(_PAIRS, np.random.default_rng(0))
+        for part in total:
+            part[...] = 0
         for pair, sign in product(range(_PAIRS), (1, -1)):
             moved = sign * weights[:, pair]
             drawn = self._parameters(self.weights + moved, self.own + sign * own[..., pair])
             # The populations' surface goes flat beyond the library, where the mean would drift.
-            one = self.likelihood.expand(drawn, touching=middle)
+            one = self.likelihood.expand(drawn, tangent_at=middle)
             one = one._replace(slope=one.slope + one.coupling @ moved[self._modes :])
             for summed, part in zip(total, one, strict=True):
                 summed += part / (2 * _PAIRS)
-        return Expansion(*total)
+        return total
 
     def _move_towards(self, weights: Floats, own: Floats) -> float:
         """Go as far as lowers the cost; return by how much it fell."""
@@ -137,7 +145,6 @@ class PooledFit:
             tried = self._towards(weights, own, length)
             if (after := self._cost(*tried)) < before:
                 self.weights, self.own = tried
-                self.expansion = self.likelihood.expand(self.parameters)
                 return before - after
             length /= 2.5
         return 0.0
@@ -149,21 +156,22 @@ class PooledFit:
         return min(1.0, _LONGEST_STEP / max((stride / spread).max(), 1e-9))
 
     def _towards(self, weights: Floats, own: Floats, length: float) -> tuple[Floats, Floats]:
-        return self.weights + length * (weights - self.weights), self.own + length * (
-            own - self.own
-        )
+        rest = 1 - length
+        return rest * self.weights + length * weights, rest * self.own + length * own
 
     def _learn(self, posterior: Gaussian) -> None:
         """Take MacKay's step towards the amplitudes of greatest marginal likelihood."""
         measured = 1 - np.diag(posterior.of_weights) / self.amplitude**2
         squares = np.bincount(self._band, self.weights**2)[self._band]
         count = np.bincount(self._band, measured)[self._band]
-        revised = np.sqrt((squares + _TRUST * self._expected**2) / (count + _TRUST))
+        revised = np.sqrt((squares + _PRIOR_COUNT * self._expected**2) / (count + _PRIOR_COUNT))
         self.amplitude = np.where(self._is_fixed, self._expected, revised)
         variance = np.einsum("bii->bi", posterior.of_own_parts())
         count = np.sum(1 - variance / self.scatter**2, axis=0)
         squares = np.sum(self.own**2, axis=0)
-        self.scatter = np.sqrt((squares + _TRUST * self.field.scatter**2) / (count + _TRUST))
+        self.scatter = np.sqrt(
+            (squares + _PRIOR_COUNT * self.field.scatter**2) / (count + _PRIOR_COUNT)
+        )
 
     def _parameters(self, weights: Floats, own: Floats) -> Floats:
         return self.field.mean + self.field.evaluate(weights[: self._modes]) + own

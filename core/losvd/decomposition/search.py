@@ -1,4 +1,4 @@
-"""Finds the two components without a guess, by racing every likely way of splitting the light."""
+"""Finds the two components without a guess, by optimising from many starts and pruning them."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,21 +16,21 @@ _ALIKE = 0.15  # the mean gap in velocity, over the LOSVD's width
 _CLEAR_LEAD = 2 * np.log(10)
 
 
-class Race(NamedTuple):
+class Schedule(NamedTuple):
     """How hard to search.
 
     Attributes:
-        heats: in each, the steps that every runner takes, whether it learns the smoothness
-            meanwhile, and how many runners go on.
-        final_steps: the most that the winner takes.
+        rounds: in each, the steps that every candidate takes, whether it learns the smoothness
+            meanwhile, and how many candidates are kept.
+        final_steps: the most that the best one takes.
     """
 
-    heats: tuple[tuple[int, bool, int], ...]
+    rounds: tuple[tuple[int, bool, int], ...]
     final_steps: int
 
 
-ROUGH = Race(((3, False, 3), (3, True, 1), (3, True, 1)), 5)
-THOROUGH = Race(((4, False, 6), (4, True, 3), (5, True, 2), (8, True, 2)), 60)
+ROUGH = Schedule(((3, False, 3), (3, True, 1), (3, True, 1)), 5)
+THOROUGH = Schedule(((4, False, 6), (4, True, 3), (5, True, 2), (8, True, 2)), 60)
 
 
 class Moments(NamedTuple):
@@ -50,24 +50,28 @@ class Moments(NamedTuple):
 
 
 def best_split(
-    likelihood: TwoComponents, field: Field, seen: Moments, race: Race, advance: Callable[[], None]
+    likelihood: TwoComponents,
+    field: Field,
+    seen: Moments,
+    schedule: Schedule,
+    advance: Callable[[], None],
 ) -> tuple[PooledFit, list[str]]:
-    """Return the most probable solution and its flags; `advance` after each heat."""
-    runners = [PooledFit(likelihood, field, start) for start in _starts(field.mean, seen)]
-    for steps, learning, kept in race.heats:
-        for runner in runners:
-            runner.improve(steps, learning)
-        misfits = {runner: runner.misfit() for runner in runners}
-        runners = _distinct(sorted(runners, key=misfits.__getitem__), seen.std)[:kept]
+    """Return the most probable solution and its flags; `advance` after each round."""
+    candidates = [PooledFit(likelihood, field, start) for start in _starts(field.mean, seen)]
+    for steps, learning, kept in schedule.rounds:
+        for candidate in candidates:
+            candidate.improve(steps, learning)
+        misfits = {candidate: candidate.misfit() for candidate in candidates}
+        candidates = _distinct(sorted(candidates, key=misfits.__getitem__), seen.std)[:kept]
         advance()
-    winner, *rivals = runners
-    is_close = any(misfits[rival] - misfits[winner] < _CLEAR_LEAD for rival in rivals)
-    settled = winner.improve(race.final_steps)
-    return winner, ["ambiguous"] * is_close + ["not_converged"] * (not settled)
+    best, *others = candidates
+    is_close = any(misfits[other] - misfits[best] < _CLEAR_LEAD for other in others)
+    settled = best.improve(schedule.final_steps)
+    return best, ["ambiguous"] * is_close + ["not_converged"] * (not settled)
 
 
-def _distinct(runners: list[PooledFit], std: Floats) -> list[PooledFit]:
-    """Drop each runner whose components move much as those of an earlier one do."""
+def _distinct(candidates: list[PooledFit], std: Floats) -> list[PooledFit]:
+    """Drop each candidate whose components move much as those of an earlier one do."""
 
     def distance(first: Floats, second: Floats) -> float:
         gaps = np.abs(at.by_component(first - second)[..., at.V]) / std[:, None]
@@ -76,10 +80,10 @@ def _distinct(runners: list[PooledFit], std: Floats) -> list[PooledFit]:
         )
 
     kept: dict[PooledFit, Floats] = {}
-    for runner in runners:
-        namings = runner.parameters, at.swapped(runner.parameters)
+    for candidate in candidates:
+        namings = candidate.parameters, at.swapped(candidate.parameters)
         if all(distance(own, other) > _ALIKE for own in namings for other in kept.values()):
-            kept[runner] = namings[0]
+            kept[candidate] = namings[0]
     return list(kept)
 
 

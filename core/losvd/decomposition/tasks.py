@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from losvd.base.arrays import FWHM_PER_SIGMA, SPEED_OF_LIGHT, Bools, Floats, Ints
+from losvd.decomposition.calibration import Calibration
 from losvd.model.grid import quantiles, regridded
 from losvd.pipeline.region import BinData
 from losvd.results.declarations import PixelStatus
@@ -32,6 +33,7 @@ class BinTask(NamedTuple):
         used: (P,) true for the pixels that the fit used.
         velocity, losvd: (V,) the grid to work on, and the fit's LOSVD on it.
         parts, shares: (2, N) and (2,) of the components, once they are known.
+        calibration: from the first pass.
     """
 
     number: int
@@ -43,6 +45,7 @@ class BinTask(NamedTuple):
     stage: Stage = Stage.SEARCHING
     parts: Floats | None = None
     shares: Floats | None = None
+    calibration: Calibration | None = None
 
 
 def bin_tasks(fit: Fit, numbers: Ints, reach: float) -> list[BinTask]:
@@ -53,11 +56,8 @@ def bin_tasks(fit: Fit, numbers: Ints, reach: float) -> list[BinTask]:
     count = int(np.clip(np.ceil(needed), _FEWEST_VELOCITIES, _MOST_VELOCITIES)) | 1
     tasks = []
     for number, (low, high) in zip(numbers.tolist(), spans, strict=True):
-        data, status, gas = (
-            BinData.of(fit.data, number),
-            fit.pixel_status[number],
-            _gas(fit, number),
-        )
+        data, status = BinData.of(fit.data, number), fit.pixel_status[number]
+        gas = _gas(fit, number)
         unmasked = np.isin(status, [PixelStatus.FITTED, PixelStatus.OUTLIER])
         data = data._replace(flux=np.where(unmasked, data.flux - gas, np.nan))
         velocity = np.linspace(low, high, count)

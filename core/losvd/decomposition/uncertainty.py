@@ -16,8 +16,9 @@ class Uncertainty:
     """
 
     def __init__(self, fit: PooledFit) -> None:
-        self.mean, self._slope = fit.parameters, fit.slope
-        self._posterior = fit.posterior(all_faults=True)
+        self.mean, about = fit.parameters, fit.expand()
+        self._slope = about.slope + about.coupling @ fit.systematics
+        self._posterior = fit.posterior(about, release_held=True)
         self.covariance = self._posterior.of_bins()
 
     def draws(self, number: int, normals: Floats) -> Floats:
@@ -35,10 +36,11 @@ class Uncertainty:
     def unpooled(self) -> tuple[Floats, Floats]:
         """Return the (B, D) value and error that each bin's own spectrum gives each parameter.
 
-        The other parameters keep what the field says of them, and the shared faults are taken as
+        The other parameters keep what the field says of them, and the systematics are taken as
         known. NaN where the spectrum says nothing.
         """
-        curvature, covariance = self._posterior.curvature, self._posterior.of_bins_given_faults()
+        curvature = self._posterior.curvature
+        covariance = self._posterior.of_bins_given_systematics()
         # Without the bin's own spectrum, the field alone would predict its parameters so.
         predicted = np.linalg.solve(np.eye(self.mean.shape[1]) - covariance @ curvature, covariance)
         variance, offset = np.einsum("bii->bi", predicted), np.matvec(predicted, self._slope)

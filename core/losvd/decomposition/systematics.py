@@ -1,4 +1,4 @@
-"""The faults of the templates and of the calibration, which are much the same in every bin.
+"""Template mismatch and errors of calibration, which are much the same in every bin.
 
 A fit allows for them in each bin, as if they were that bin's alone. Pooling would then average
 them away, and a false second component would be the cheapest way to explain them. So each of their
@@ -16,28 +16,26 @@ from losvd.model.terms import Equations, Marginal, Term
 
 # Of a term's prior in the fit. Their squares sum to 1, so a lone spectrum keeps that prior.
 _OWN, _COMMON = 0.6, 0.8
-
-
 # Libraries differ in the wings of the lines that tell populations apart, such as Balmer's.
 _WING_WIDTHS = (130.0, 300.0)  # km/s
 _WING_SCALE = 0.15  # of the library's scatter in a component
 
 
-class Faults(NamedTuple):
+class Systematics(NamedTuple):
     """The m shared coefficients u, in units of their priors. With each bin's y, they add
 
-        u' stiffness u - 2 u' sum(pulls y)
+        u' precision u - 2 u' sum(cross y)
 
     to chi-squared.
 
     Attributes:
-        pulls: (B, m, N + 1).
-        stiffness: (m, m), summed over the bins.
+        cross: (B, m, N + 1).
+        precision: (m, m), summed over the bins.
         term: (m,) the number of each coefficient's term.
     """
 
-    pulls: Floats
-    stiffness: Floats
+    cross: Floats
+    precision: Floats
     term: Ints
 
 
@@ -61,10 +59,10 @@ def own_part(equations: Equations, shared: tuple[str, ...]) -> Equations:
     return equations._replace(terms=terms)
 
 
-def faults_of_bin(
+def systematics_of_bin(
     marginal: Marginal, shared: tuple[str, ...], to_weights: Floats
 ) -> tuple[dict[str, int], dict[str, Floats]]:
-    """Return the size of each shared term, and arrays for a `FaultGatherer`.
+    """Return the size of each shared term, and arrays for a `SystematicsBuilder`.
 
     They say how chi-squared changes as the means of those terms' priors leave zero.
     """
@@ -77,14 +75,14 @@ def faults_of_bin(
         if name.startswith(shared)
     }
     return sizes, {
-        "pulls": (marginal.regression[rows] @ to_weights / scale[:, None] ** 2).astype(np.float32),
-        "stiffness": np.diag(scale**-2.0) - root.T @ root,
+        "cross": (marginal.regression[rows] @ to_weights / scale[:, None] ** 2).astype(np.float32),
+        "precision": np.diag(scale**-2.0) - root.T @ root,
         "scale": scale,
     }
 
 
-class FaultGatherer:
-    """Joins the bins' faults one by one, though a bin may lack some terms or coefficients."""
+class SystematicsBuilder:
+    """Joins the bins' systematics one by one, though a bin may lack some terms or coefficients."""
 
     def __init__(self, sizes: Sequence[dict[str, int]], length: int) -> None:
         """Make room for each bin's `sizes`, and for vectors y of this `length`."""
@@ -98,17 +96,17 @@ class FaultGatherer:
         ]
         self._term = np.repeat(np.arange(len(most)), np.array([*most.values()], int))
         count = len(self._term)
-        self._pulls = np.zeros((len(sizes), count, length), np.float32)
-        self._stiffness = np.zeros((count, count))
+        self._cross = np.zeros((len(sizes), count, length), np.float32)
+        self._precision = np.zeros((count, count))
         self._scales = np.full((len(sizes), count), np.nan)
 
     def add(self, place: int, arrays: dict[str, Floats]) -> None:
         rows = self._rows[place]
-        self._pulls[place, rows], self._scales[place, rows] = arrays["pulls"], arrays["scale"]
-        self._stiffness[np.ix_(rows, rows)] += arrays["stiffness"]
+        self._cross[place, rows], self._scales[place, rows] = arrays["cross"], arrays["scale"]
+        self._precision[np.ix_(rows, rows)] += arrays["precision"]
 
-    def joined(self) -> Faults:
-        """Return the faults of all the bins. Call it once."""
+    def joined(self) -> Systematics:
+        """Return the systematics of all the bins. Call it once."""
         scale = _COMMON / _OWN * np.nanmedian(self._scales, axis=0)
-        self._pulls *= scale[:, None]
-        return Faults(self._pulls, self._stiffness * np.outer(scale, scale), self._term)
+        self._cross *= scale[:, None]
+        return Systematics(self._cross, self._precision * np.outer(scale, scale), self._term)
