@@ -50,12 +50,12 @@ def native(candidate, start, seed):
     return chains.candidates[0].space.values(np.array(chains.coordinates))
 
 
-def with_emcee(summits):
+def with_emcee(searched):
     def log_density(points):
-        return summits.target.log_likelihood(points) - (points**2).sum(axis=1) / 2
+        return searched.target.log_likelihood(points) - (points**2).sum(axis=1) / 2
 
     moves = [(emcee.moves.DEMove(), 0.9), (emcee.moves.DEMove(gamma0=1.0), 0.1)]
-    walkers = summits.target.modes.draw(WALKERS, np.random.default_rng(0))
+    walkers = searched.target.modes.draw(WALKERS, np.random.default_rng(0))
     sampler = emcee.EnsembleSampler(*walkers.shape, log_density, moves=moves, vectorize=True)
     sampler.run_mcmc(emcee.State(walkers, random_state=np.random.RandomState(0).get_state()), STEPS)
     slowest = sampler.get_autocorr_time(discard=STEPS // 6, tol=0).max()
@@ -93,9 +93,9 @@ def main() -> None:
         prepared = prepare(disk.observe(POINTS), Photometry())
         with working(1, threaded=False) as workers:
             first = Counted.of(model, prepared.data, prepared.start, Photometry(), workers)
-            (summits,) = sampling.search([first], prepared.start, np.random.default_rng(0))
-            space = summits.candidate.space
-            (points, slowest), calls, cpu = counted(with_emcee, summits)
+            (searched,) = sampling.search([first], prepared.start, np.random.default_rng(0))
+            space = searched.candidate.space
+            (points, slowest), calls, cpu = counted(with_emcee, searched)
             reference = space.values(points)
             # Its cost is scaled to the target, with no charge for finding the mode or warming up.
             share = TARGET_ESS * slowest / calls
@@ -105,7 +105,7 @@ def main() -> None:
             values, calls, cpu = zip(*runs, strict=True)
             found = outside(reference, values, space)
             print(f"| {label} | native | {np.mean(calls):.0f} | {np.mean(cpu):.1f} | {found} |")
-            values, calls, cpu = counted(with_nautilus, summits.candidate)
+            values, calls, cpu = counted(with_nautilus, searched.candidate)
             found = outside(reference, [values], space)
             print(f"| {label} | nautilus | {calls} | {cpu:.1f} | {found} |", flush=True)
 

@@ -12,7 +12,9 @@ from playwright.sync_api import sync_playwright
 
 import losvd
 from fit_helpers import LIBRARY, QUICK, fit, subset
+from losvd.decomposition import run
 from losvd.decomposition.bins import BinWorker
+from losvd.decomposition.tasks import Stage, bin_tasks
 from losvd.results.decomposition_schema import decomposition_schema
 from losvd.rotation.sources import read_field
 
@@ -119,6 +121,19 @@ def test_each_component_is_a_velocity_field(cli, parts):
         read = read_field("parts.h5", losvd.Registry(), component=number)
         np.testing.assert_array_equal(read.v, field.v)
     assert "--component 1 or 2" in cli("rotcurve", "parts.h5", fails=True)
+    as_gas = "--component", 1, "--tracer", "gas"
+    assert "of the stars, not the gas" in cli("rotcurve", "parts.h5", *as_gas, fails=True)
+
+
+def test_the_later_passes_take_over_the_first_ones_calibration(parts):
+    result = losvd.load("fit.h5")
+    worker, _ = run._plan(result, None, {})
+    (task,) = bin_tasks(result, np.array([5]), worker.maker.library.reach)
+    size = (1 + len(worker.maker.library.basis.components)) * len(task.velocity)
+    halves = np.tile(np.pad(task.losvd, (0, size - len(task.losvd))) / 2, (2, 1))
+    later = task._replace(stage=Stage.REFINING, parts=halves)
+    carried = later._replace(calibration=worker(task).row["calibration"])
+    np.testing.assert_array_equal(worker(carried).arrays["form"], worker(later).arrays["form"])
 
 
 def test_mistakes_are_named_and_lose_nothing(cli, parts):

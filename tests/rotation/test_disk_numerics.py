@@ -21,6 +21,7 @@ from losvd.rotation.prepare import prepare
 from losvd.rotation.priors import ParameterSpace
 from losvd.rotation.sampler.chain import Chain, Target
 from losvd.rotation.sampler.modes import find_modes, with_ridges
+from losvd.rotation.stan import stan_data
 from losvd.rotation.workers import working
 from losvd_plugins.disks.bar import BarredDisk
 from losvd_plugins.disks.circular import CircularDisk
@@ -120,8 +121,8 @@ def test_each_chain_finds_the_tails_of_a_thin_curved_ridge():
 
 
 def test_chains_weigh_models_of_different_sizes_by_their_evidence():
-    def peak(width, height):
-        return lambda z: height + stats.norm.logpdf(z, 0.5, width).sum(axis=1)
+    def peak(width, log_value):
+        return lambda z: log_value + stats.norm.logpdf(z, 0.5, width).sum(axis=1)
 
     def log_evidence(width, dimensions):
         return dimensions * stats.norm.logpdf(0.5, 0, np.hypot(1, width))
@@ -147,9 +148,9 @@ def test_a_narrow_mode_that_the_search_missed_restarts_the_chains():
 
     with working(1, threaded=False) as workers:
         candidate = toy_candidate(log_likelihood, workers, a=losvd.Signed(1), b=losvd.Signed(1))
-        summits = candidate.climbed(np.zeros((1, 6)))
-        assert np.abs(summits.peaks[:, 4:]).max() < 0.2
-        chains = next(sampling._sample_natively([summits], np.random.default_rng(0)))
+        searched = candidate.optimised(np.zeros((1, 6)))
+        assert np.abs(searched.peaks[:, 4:]).max() < 0.2
+        chains = next(sampling._sample_natively([searched], np.random.default_rng(0)))
     offsets = np.array(chains.coordinates)[:, 4:] - (1, -1)
     in_spike = np.hypot(*offsets.T) < 0.15
     assert in_spike.mean() == pytest.approx(0.99, abs=0.015)
@@ -164,10 +165,10 @@ def test_the_ends_of_an_angles_range_are_moved_away_from_its_mode(direction):
 
     with working(1, threaded=False) as workers:
         candidate = toy_candidate(log_likelihood, workers, angle=losvd.Angle(90))
-        summits = candidate.climbed(np.array([[0, 0, 0, 0, 0.5]]))
-    middle = summits.candidate.space.scales["angle"].middle
+        searched = candidate.optimised(np.array([[0, 0, 0, 0, 0.5]]))
+    middle = searched.candidate.space.scales["angle"].middle
     assert abs((middle - direction + 45) % 90 - 45) < 10
-    assert abs(summits.peaks[0, 4]) < 0.3
+    assert abs(searched.peaks[0, 4]) < 0.3
 
 
 @pytest.mark.parametrize("prior", [None, (30, 6)])
@@ -196,9 +197,9 @@ def test_a_position_on_a_tilted_ring_gets_that_rings_velocity(twist, tilt, incli
     radius, theta = np.linspace(0.5, 20, 40), np.linspace(0, 40, 40)
     turn, tilted = warp.angles(radius)
     sky = radius * (np.cos(theta) + 1j * np.sin(theta) * np.cos(tilted)) * np.exp(1j * turn)
-    flat = spline.seen((radius * np.cos(theta))[None], (radius * np.sin(theta))[None])
+    flat = spline.basis((radius * np.cos(theta))[None], (radius * np.sin(theta))[None])
     expected = flat * np.sin(tilted) / np.sin(np.radians(inclination))
-    found = warp.seen(sky.real[None].copy(), sky.imag[None] / geometry.axis_ratio)
+    found = warp.basis(sky.real[None].copy(), sky.imag[None] / geometry.axis_ratio)
     np.testing.assert_allclose(found, expected, atol=0.002 * np.abs(expected).max())
 
 
@@ -239,7 +240,7 @@ def test_stan_has_the_native_density_under_correlated_noise_and_seeing(model):
         points = np.random.default_rng(0).normal(middle, spread, (6, len(middle)))
         native = candidate.log_likelihood(points) - (points**2).sum(axis=1) / 2
     program = model.stan_model(prepared.data)
-    data = sampling.stan_data(prepared.data, candidate.space) | program.data
+    data = stan_data(prepared.data, candidate.space) | program.data
     compiled = cmdstanpy.CmdStanModel(exe_file=program.compile())
     stan = [compiled.log_prob({"coordinates": z}, data, sig_figs=12)["lp__"][0] for z in points]
     assert np.ptp(native) > 1

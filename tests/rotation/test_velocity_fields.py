@@ -206,6 +206,8 @@ def test_manga_maps_give_the_stars_or_a_named_line(tmp_path):
     np.testing.assert_array_equal(stars.error, np.where(WEST > 5, np.nan, 2))
     assert (stars.tracer, stars.psf_fwhm, gas.tracer, gas.psf_fwhm) == ("stars", 2.5, "gas", 2.4)
     assert stars.stretch(100) == 1
+    with pytest.raises(losvd.LosvdError, match="of the stars, not the gas"):
+        losvd.rotcurve(path, tracer="gas")
     for field, dispersion in ((stars, 40), (gas, 25)):
         np.testing.assert_array_equal(field.dispersion, np.where(WEST > 5, np.nan, dispersion))
     for line, message in [("NII", "could be NII-6549 or NII-6585"), ("Hb", "unknown line")]:

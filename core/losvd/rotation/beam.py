@@ -61,7 +61,11 @@ def _origin_of_light(position: Floats, flux: Floats, psf_variance: float) -> tup
     group = np.column_stack([np.arange(len(position)), others])
     x, y = (position[group] - position[:, None]).transpose(2, 0, 1) / sigma
     quadratic = np.dstack([x, y, x**2 / 2, x * y, y**2 / 2, np.ones_like(x)])
-    terms = (np.linalg.pinv(quadratic, rcond=1e-6) @ np.log(flux)[group][..., None])[..., 0]
+    normal = quadratic.mT @ quadratic
+    # A slight ridge serves where the neighbours lie on a line or a conic.
+    normal += 1e-12 * np.einsum("nii->n", normal)[:, None, None] * np.eye(6)
+    contrast = np.log(flux[group] / flux[:, None])
+    terms = np.linalg.solve(normal, quadratic.mT @ contrast[..., None])[..., 0]
     slope, curvature = terms[:, :2], terms[:, [[2, 3], [3, 4]]]
     slope = slope / np.maximum(np.hypot(*slope.T) / 2, 1)[:, None]
     narrowing, axes = np.linalg.eigh(np.eye(2) + curvature)

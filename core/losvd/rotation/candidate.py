@@ -19,7 +19,7 @@ _SCREENED, _SCREENED_ON_RIDGES = 30, 120
 _OFF_CENTRE, _MOST_TURNS = 0.5, 3
 """The coordinate, a fifth of a period, beyond which an angle is centred anew, and how often."""
 _HEADROOM = 2.0
-"""In log density: climbs stop short of their summits, but seldom by this much."""
+"""In log density: optimisers stop short of the modes, but seldom by this much."""
 # Residuals often have both a short and a long scale, each of which can make a mode.
 _SCALE_STARTS = (-0.6, 0.3)
 
@@ -52,18 +52,18 @@ class Candidate:
     def log_likelihood(self, coordinates: Floats) -> Floats:
         """Return (n,) what multiplies the unit normal prior of (n, D) coordinates."""
         values = self.space.values(coordinates)
-        heights = self.space.log_weight(values)
+        log_values = self.space.log_weight(values)
         for number, parameters in enumerate(self.space.unpack(values)):
             self.workers.check()
             try:
-                heights[number] += self.model.log_likelihood(self.data, *parameters)
+                log_values[number] += self.model.log_likelihood(self.data, *parameters)
             except np.linalg.LinAlgError:
-                heights[number] = -np.inf
-        return np.where(np.isfinite(heights), heights, -np.inf)
+                log_values[number] = -np.inf
+        return np.where(np.isfinite(log_values), log_values, -np.inf)
 
     def searched(
-        self, start: Geometry, simpler: "Summits | None", rng: np.random.Generator
-    ) -> "Summits":
+        self, start: Geometry, simpler: "ModeSearch | None", rng: np.random.Generator
+    ) -> "ModeSearch":
         """Find the modes, from the first disk and from the good fits of any simpler model."""
         starts = np.array([self.space.coordinates(start)] * len(_SCALE_STARTS))
         starts[:, GEOMETRY_COORDINATES:] = np.array(_SCALE_STARTS)[:, None]
@@ -87,12 +87,12 @@ class Candidate:
                 starts = np.vstack([starts, candidate._screened(bases, free, rng, len(bases))])
         if not np.isfinite(candidate.log_likelihood(starts)).any():
             raise LosvdError("its likelihood is not a finite number; tell its author")
-        return candidate.climbed(starts)
+        return candidate.optimised(starts)
 
-    def climbed(self, starts: Floats) -> "Summits":
+    def optimised(self, starts: Floats) -> "ModeSearch":
         """Return the modes that are reached from (n, D) starts, with angles centred on the best.
 
-        The two ends of an angle's coordinate are one direction, but neither a climb nor a
+        The two ends of an angle's coordinate are one direction, but neither an optimiser nor a
         proposal can pass between them. They must not cut through the posterior.
         """
         candidate = self
@@ -107,7 +107,7 @@ class Candidate:
         modes = with_ridges(candidate.log_likelihood, peaks)
         ceiling = log_posterior(candidate.log_likelihood, modes.centres).max() + _HEADROOM
         target = Target(candidate.log_likelihood, modes, ceiling)
-        return Summits(candidate, target, peaks.centres, log_evidence)
+        return ModeSearch(candidate, target, peaks.centres, log_evidence)
 
     def _screened(
         self, start: Floats, free: Bools, rng: np.random.Generator, count: int = _SCREENED
@@ -121,7 +121,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Summits:
+class ModeSearch:
     """A candidate whose modes are known, with Laplace's estimate of its log evidence.
 
     Attributes:
@@ -139,7 +139,7 @@ class Summits:
         own = dict(zip(self.candidate.space.names, centres.T, strict=True))
         return np.column_stack([own.get(name, np.zeros(len(centres))) for name in names])
 
-    def extended(self, sightings: Sequence[Floats]) -> "Summits":
+    def extended(self, points: Sequence[Floats]) -> "ModeSearch":
         """Search again, from the highest of some (D,) points as well as from these modes."""
-        heights = log_posterior(self.target.log_likelihood, np.array(sightings))
-        return self.candidate.climbed(np.vstack([sightings[int(np.argmax(heights))], self.peaks]))
+        log_values = log_posterior(self.target.log_likelihood, np.array(points))
+        return self.candidate.optimised(np.vstack([points[int(np.argmax(log_values))], self.peaks]))

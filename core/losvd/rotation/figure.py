@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from scipy.spatial import KDTree
 
 from losvd.base.arrays import Bools, Floats
 from losvd.data.disk import Geometry
@@ -21,9 +20,8 @@ from losvd.plotting.style import (
     set_heading,
 )
 from losvd.results.curve import RotationCurve
-from losvd.rotation.bins import nearest_neighbours
+from losvd.rotation.raster import Raster
 
-_RASTER = 400
 _MOST_POINTS = 1200
 _NEAR_MAJOR_AXIS = np.cos(np.radians(35))
 Map = Literal["v", "model", "noncircular", "residual"]
@@ -42,8 +40,10 @@ def plot_rotation_curve(curve: RotationCurve, figure: Figure | None = None) -> F
     panels += [plot_rings] if "pa_ring" in curve.draws else []
     figure = figure_or_new(figure, 4.2 * len(maps), 8)
     top, bottom = figure.subplots(2, len(maps))
+    raster = _raster(curve)
     for axes, quantity in zip(top, maps, strict=True):
-        figure.colorbar(plot_map(curve, axes, quantity), ax=axes, label=KM_PER_S, shrink=0.7)
+        image = _draw_map(curve, axes, quantity, raster)
+        figure.colorbar(image, ax=axes, label=KM_PER_S, shrink=0.7)
     for axes, panel in zip(bottom, panels, strict=True):
         panel(curve, axes)
     (pa, pa_error), (tilt, tilt_error) = curve.estimate("pa"), curve.estimate("inclination")
@@ -58,16 +58,24 @@ def plot_rotation_curve(curve: RotationCurve, figure: Figure | None = None) -> F
 
 def plot_map(curve: RotationCurve, axes: Axes, quantity: Map = "v") -> AxesImage:
     """Draw a map, north up and east left, with the major axis. Outliers are left grey."""
-    maps = curve.maps
+    return _draw_map(curve, axes, quantity, _raster(curve))
+
+
+def _raster(curve: RotationCurve) -> Raster:
+    used = np.isfinite(curve.maps["model"])
+    return Raster.of(curve.maps["x"][used], curve.maps["y"][used])
+
+
+def _draw_map(curve: RotationCurve, axes: Axes, quantity: Map, raster: Raster) -> AxesImage:
+    maps, extent = curve.maps, raster.extent
     used = np.isfinite(maps["model"])
     if quantity in ("v", "model"):
         middle = float(curve.estimate("v_sys")[0])
         span = np.abs(maps["model"][used] - middle).max()
     else:
         middle, span = 0.0, np.percentile(np.abs(maps[quantity][used]), 98)
-    raster, extent = _raster(maps["x"][used], maps["y"][used], maps[quantity][used])
     image = axes.imshow(
-        raster,
+        raster.image(maps[quantity][used]),
         origin="lower",
         extent=extent,
         cmap="RdBu_r",
@@ -174,22 +182,3 @@ def _frame_curve(curve: RotationCurve, axes: Axes, reach: list[Floats], title: s
     axes.set(xlim=(0, edge), ylim=(low - 0.05 * (high - low), high + 0.3 * (high - low)))
     axes.legend(loc="upper left", ncols=2, frameon=False, fontsize="small")
     axes.set(xlabel="radius (arcsec)", ylabel=KM_PER_S, title=title)
-
-
-def _raster(
-    x: Floats, y: Floats, values: Floats
-) -> tuple[Floats, tuple[float, float, float, float]]:
-    """Return an image of the nearest point's value, blank far from any, and its extent."""
-    position = np.column_stack([x, y])
-    apart = nearest_neighbours(position, 3)[0]
-    # Pixels reach to their corners. Irregular bins reach farther, to close the gaps between them.
-    gridded = np.mean(apart[:, -1] < 1.01 * np.median(apart[:, 0])) > 0.7
-    reach = np.full(len(x), 0.72 * np.median(apart[:, 0])) if gridded else 0.85 * apart[:, -1]
-    reach = np.minimum(reach, 4 * np.median(reach))
-    low, high = position.min(axis=0) - reach.max(), position.max(axis=0) + reach.max()
-    steps = (np.arange(_RASTER)[:, None] + 0.5) / _RASTER
-    distance, nearest = KDTree(position).query(
-        np.dstack(np.meshgrid(*(low + steps * (high - low)).T))
-    )
-    image = np.where(distance <= reach[nearest], values[nearest], np.nan)
-    return image, (low[0], high[0], low[1], high[1])

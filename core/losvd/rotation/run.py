@@ -72,7 +72,8 @@ def rotcurve(
         radii: in arcsec; by default 20 rings out to the edge of the data.
         distance: the angular-diameter distance in Mpc, for radii in kpc.
         cells: a field with more points is averaged in this many cells; by default 300.
-        convention, redshift, tracer: override the source's; see `VelocityField`.
+        convention, redshift: override the source's; see `VelocityField`.
+        tracer: which velocities of a fit to use, or what moves if the source does not say.
         component: which disk of a decomposition to fit.
         reader: the name of a velocity-field reader; by default it is detected.
         keep_flags: the flags that do not exclude a bin of a `Fit`.
@@ -98,6 +99,11 @@ def rotcurve(
         "psf_fwhm": psf, "convention": convention, "redshift": redshift, "tracer": tracer,
     }  # fmt: skip
     field = read_field(source, registry, reader, keep_flags, tracer=tracer, component=component)
+    if tracer and field.tracer not in (tracer, "unknown") and field is not source:
+        raise LosvdError(
+            f"these velocities are of the {field.tracer}, not the {tracer}; leave out --tracer, "
+            "or choose others with the reader's options (losvd plugins lists them)"
+        )
     field = replace(field, **{name: value for name, value in stated.items() if value is not None})
     seed = secrets.randbits(31) if seed is None else int(seed)
 

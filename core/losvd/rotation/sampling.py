@@ -1,7 +1,7 @@
 """Samples the nonlinear parameters of a fit's candidate models, natively or with Stan."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,15 +9,14 @@ import numpy as np
 from losvd.base.arrays import Floats, Ints
 from losvd.base.diagnostics import TARGET_ESS, TARGET_RHAT, convergence
 from losvd.base.errors import LosvdError
-from losvd.data.disk import DiskData, Geometry
-from losvd.rotation.candidate import Candidate, Summits
-from losvd.rotation.priors import GEOMETRY_COORDINATES, Parameters, ParameterSpace
+from losvd.data.disk import Geometry
+from losvd.rotation.candidate import Candidate, ModeSearch
+from losvd.rotation.priors import GEOMETRY_COORDINATES, Parameters
 from losvd.rotation.sampler.chain import Chain
-from losvd.stan.model import StanModel
+from losvd.rotation.stan import sample_with_stan, stan_program
 
 SAMPLERS = ("auto", "native", "stan")
 CHAINS, KEPT_DRAWS = 4, 250
-STAN_WARM_UP = 300
 _STAN_ITERATIONS = (750, 2500)
 _EFFECTIVE_SIZES = (160, 240, 400, 700, 1200)
 """Of each chain's weights, for each attempt; resampling loses about a fifth of the first."""
@@ -67,7 +66,7 @@ def sample(
     if has_native and sampler != "stan":
         return _sample_natively(search(candidates, start, rng), rng)
     for candidate in candidates:
-        _program(candidate)
+        stan_program(candidate)
     if len(candidates) > 1:
         # Stan gives no evidence, so the native sampler weighs the models.
         plan = next(_sample_natively(search(candidates, start, rng), rng))
@@ -80,23 +79,23 @@ def sample(
 
 def search(
     candidates: Sequence[Candidate], start: Geometry, rng: np.random.Generator
-) -> list[Summits]:
+) -> list[ModeSearch]:
     """Return the modes of those candidates that have any hope."""
     run = partial(candidates[0].workers.map, "Finding the best disks")
     (first,) = run(lambda one: one.searched(start, None, rng), candidates[:1])
     others = zip(candidates[1:], rng.spawn(len(candidates) - 1), strict=True)
     found = [first, *run(lambda pair: pair[0].searched(start, first, pair[1]), others)]
-    best = max(summits.log_evidence for summits in found)
-    return [summits for summits in found if summits.log_evidence > best - _HOPELESS]
+    best = max(searched.log_evidence for searched in found)
+    return [searched for searched in found if searched.log_evidence > best - _HOPELESS]
 
 
-def _sample_natively(found: Sequence[Summits], rng: np.random.Generator) -> Iterator[Chains]:
+def _sample_natively(found: Sequence[ModeSearch], rng: np.random.Generator) -> Iterator[Chains]:
     run = partial(found[0].candidate.workers.map, "Sampling")
-    chains = run(partial(Chain, [summits.target for summits in found]), rng.spawn(CHAINS))
+    chains = run(partial(Chain, [searched.target for searched in found]), rng.spawn(CHAINS))
     found, restarts = list(found), [0] * len(found)
 
-    def restart(number: int, sightings: Sequence[Floats]) -> None:
-        found[number] = found[number].extended(sightings)
+    def restart(number: int, points: Sequence[Floats]) -> None:
+        found[number] = found[number].extended(points)
         restarts[number] += 1
         target = found[number].target
         if restarts[number] == _MOST_RESTARTS:
@@ -105,9 +104,9 @@ def _sample_natively(found: Sequence[Summits], rng: np.random.Generator) -> Iter
 
     for size in _EFFECTIVE_SIZES:
         run(partial(Chain.advance, effective_size=size), chains)
-        while sighted := _sightings(chains):
-            for number, sightings in sighted.items():
-                restart(number, sightings)
+        while by_model := _unexpected(chains):
+            for number, missed in by_model.items():
+                restart(number, missed)
             run(partial(Chain.advance, effective_size=size), chains)
         choice, points = zip(*(chain.draws(KEPT_DRAWS) for chain in chains), strict=True)
         geometry = np.array([[point[:GEOMETRY_COORDINATES] for point in own] for own in points])
@@ -117,25 +116,17 @@ def _sample_natively(found: Sequence[Summits], rng: np.random.Generator) -> Iter
         if last or (ess.min() >= 1.1 * TARGET_ESS and rhat.max() <= TARGET_RHAT - 0.003):
             shares = np.mean([chain.shares for chain in chains], axis=0)
             coordinates = [point for own in points for point in own]
-            candidates = [summits.candidate for summits in found]
+            candidates = [searched.candidate for searched in found]
             yield Chains(candidates, shares, np.array(choice), coordinates, "native")
         if last:
             return
 
 
-def _sightings(chains: Sequence[Chain]) -> dict[int, list[Floats]]:
+def _unexpected(chains: Sequence[Chain]) -> dict[int, list[Floats]]:
     """Return all chains' points above the known modes, for each model that has any."""
-    by_model = zip(*(chain.sightings for chain in chains), strict=True)
+    by_model = zip(*(chain.unexpected for chain in chains), strict=True)
     pooled = [[point for own in each for point in own] for each in by_model]
     return {number: points for number, points in enumerate(pooled) if points}
-
-
-def _program(candidate: Candidate) -> StanModel:
-    model = candidate.model
-    program = model.stan_model(candidate.data) if "stan" in model.samplers() else None
-    if program is None:
-        raise LosvdError("it has no Stan model; use --sampler native")
-    return program
 
 
 def _redrawn_by_stan(
@@ -143,40 +134,10 @@ def _redrawn_by_stan(
 ) -> Chains:
     """Return Stan's draws of the candidates, in the places that `plan` gives to each."""
     runs = {
-        number: sample_with_stan(plan.candidates[number], start, rng, iterations)
+        number: sample_with_stan(plan.candidates[number], start, rng, iterations, CHAINS)
         for number in np.unique(plan.choice)
     }
     stride = iterations // KEPT_DRAWS
     coordinates = [runs[n][0][chain, stride * i] for (chain, i), n in np.ndenumerate(plan.choice)]
     divergences = sum(count for _, count in runs.values())
     return replace(plan, coordinates=coordinates, sampler="stan", divergences=divergences)
-
-
-def stan_data(data: DiskData, space: ParameterSpace) -> dict[str, object]:
-    """Return what `disk_data.stan` declares."""
-    nodes, count = data.beam_x.shape
-    given = {field.name: getattr(data, field.name) for field in fields(data)}
-    given["covariance"] = np.diag(data.error**2) if data.covariance is None else data.covariance
-    given["first_pa"] = given.pop("pa")
-    return {**given, **space.stan_data(), "N": count, "K": nodes}
-
-
-def sample_with_stan(
-    candidate: Candidate,
-    start: Geometry,
-    rng: np.random.Generator,
-    iterations: int,
-    chains: int = CHAINS,
-) -> tuple[Floats, int]:
-    """Run Stan from around the first disk; return (chain, draw, D) and the divergences."""
-    starts = np.array([candidate.space.coordinates(start)] * chains)
-    starts[:, GEOMETRY_COORDINATES:] = rng.uniform(-0.5, 0.5, (chains, 1))
-    run = _program(candidate).sample(
-        stan_data(candidate.data, candidate.space),
-        [{"coordinates": point} for point in starts],
-        seed=int(rng.integers(2**31)),
-        iter_warmup=STAN_WARM_UP,
-        iter_sampling=iterations,
-        parallel_chains=candidate.workers.jobs,
-    )
-    return run.variables["coordinates"], run.divergences

@@ -28,6 +28,11 @@ class FirstDisk:
     speed: float
     residual: Floats
 
+    @property
+    def roughness(self) -> float:
+        """The size of the residuals, km/s."""
+        return max(float(robust_deviation(self.residual)), self.speed / 200)
+
 
 def first_disk(position: Floats, v: Floats, error: Floats, photometry: Photometry) -> FirstDisk:
     """Fit a sloped arctangent curve to (N,) velocities at (N, 2) positions, from several starts."""

@@ -37,9 +37,9 @@ class Bar:
     extent: float
     strength: float
 
-    def seen(self, major: Floats, minor: Floats) -> Floats:
+    def basis(self, major: Floats, minor: Floats) -> Floats:
         shapes = _shapes(major, minor, math.radians(self.angle), self.extent)
-        return np.concatenate([self.spline.seen(major, minor), self.strength * _PRIOR @ shapes])
+        return np.concatenate([self.spline.basis(major, minor), self.strength * _PRIOR @ shapes])
 
     def flows(self, coefficients: Floats, radius: Floats) -> Floats:
         """Return (2, R) the tangential and radial amplitudes in projection."""

@@ -1,7 +1,7 @@
 """The flat, unbarred disk, on which the barred and warped ones build."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from losvd import (
 )
 
 from . import spline
-from .linear import SYSTEMIC_PRIOR, LinearDraw
-from .process import Conditioned, check_stan_size, process_scales
+from .linear import SYSTEMIC_PRIOR, LinearDraw, Terms
+from .process import ProcessPosterior, check_stan_size, process_scales
 from .spline import CURVE_TERMS, Spline
 
 
@@ -28,7 +28,10 @@ class SplineDraw(LinearDraw[Any]):
     """A draw whose terms start with a `Spline`'s."""
 
     def smooth_curve(self, radius: Floats) -> Floats:
-        on_axis = self.terms.seen(radius[None], np.zeros((1, len(radius))))
+        return self._curve(self.terms, radius)
+
+    def _curve(self, terms: Terms, radius: Floats) -> Floats:
+        on_axis = terms.basis(radius[None], np.zeros((1, len(radius))))
         return self.coefficients[1 : 1 + CURVE_TERMS] @ on_axis[:CURVE_TERMS]
 
 
@@ -38,6 +41,7 @@ class CircularDisk(DiskModel):
 
     name = "circular"
     thread_safe = True
+    _draw_type: ClassVar[type[SplineDraw]] = SplineDraw
 
     def scales(self, data: DiskData) -> dict[str, ParameterPrior]:
         return {**process_scales(data), "bending": Scale(0.01, 1.5)}
@@ -46,22 +50,18 @@ class CircularDisk(DiskModel):
         terms = self._terms(data, geometry, scales)
         # The process keeps the first disk's axes. A radial flow leaves the position angle loosely
         # tied to the velocities, and streaks from an oblong beam would then turn it.
-        return Conditioned(terms, data, geometry, scales, data.pa).log_likelihood
+        return ProcessPosterior(terms, data, geometry, scales, data.pa).log_likelihood
 
     def draw(
         self, data: DiskData, geometry: Geometry, scales: Scales, rng: np.random.Generator
     ) -> DiskDraw:
         terms = self._terms(data, geometry, scales)
-        drawn = Conditioned(terms, data, geometry, scales, data.pa).draw(rng)
+        drawn = ProcessPosterior(terms, data, geometry, scales, data.pa).draw(rng)
         return self._draw_type(terms, geometry, data.speed, *drawn)
 
     def stan_model(self, data: DiskData) -> StanModel:
         check_stan_size(data)
         return StanModel.from_file(losvd_stan.DIRECTORY / "disk_spline.stan", **self._stan_data())
-
-    @property
-    def _draw_type(self) -> type[SplineDraw]:
-        return SplineDraw
 
     def _terms(self, data: DiskData, geometry: Geometry, scales: Scales) -> Any:
         return Spline(data.radius, data.speed, scales["bending"])

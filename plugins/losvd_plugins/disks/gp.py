@@ -9,7 +9,7 @@ import losvd_stan
 from losvd import DiskData, DiskDraw, DiskModel, Geometry, ParameterPrior, Scale, Scales, StanModel
 
 from .linear import ARCTAN_PRIOR, LinearDraw, Series, check_terms, stan_priors
-from .process import Conditioned, check_stan_size, process_scales
+from .process import ProcessPosterior, check_stan_size, process_scales
 from .solvers import Method
 
 
@@ -48,13 +48,15 @@ class GaussianProcessDisk(DiskModel):
 
     def log_likelihood(self, data: DiskData, geometry: Geometry, scales: Scales) -> float:
         terms = self._series(data, scales)
-        return Conditioned(terms, data, geometry, scales, geometry.pa, self.solver).log_likelihood
+        return ProcessPosterior(
+            terms, data, geometry, scales, geometry.pa, self.solver
+        ).log_likelihood
 
     def draw(
         self, data: DiskData, geometry: Geometry, scales: Scales, rng: np.random.Generator
     ) -> DiskDraw:
         terms = self._series(data, scales)
-        drawn = Conditioned(terms, data, geometry, scales, geometry.pa, self.solver).draw(rng)
+        drawn = ProcessPosterior(terms, data, geometry, scales, geometry.pa, self.solver).draw(rng)
         return LinearDraw(terms, geometry, data.speed, *drawn)
 
     def stan_model(self, data: DiskData) -> StanModel:

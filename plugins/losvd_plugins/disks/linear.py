@@ -25,13 +25,13 @@ def check_terms(terms: int) -> None:
 class Terms(Protocol):
     """T velocity fields, scaled so that the prior of each one's coefficient is a unit normal."""
 
-    def seen(self, major: Floats, minor: Floats) -> Floats:
+    def basis(self, major: Floats, minor: Floats) -> Floats:
         """Return (T, N) their means over (K, N) sky positions, deprojected by the geometry."""
 
 
 def design(terms: Terms, data: DiskData, geometry: Geometry) -> Floats:
     """Return (T + 2, N) the systemic term, each term as the beam smears it, and the data."""
-    smeared = terms.seen(*geometry.deproject(data.beam_x, data.beam_y))
+    smeared = terms.basis(*geometry.deproject(data.beam_x, data.beam_y))
     rows = np.empty((len(smeared) + 2, len(data.v)))
     rows[0], rows[1:-1], rows[-1] = SYSTEMIC_PRIOR * data.speed, smeared, data.v
     return rows
@@ -56,7 +56,7 @@ class Series:
     turnover: float | None = None
     radial: bool = False
 
-    def seen(self, major: Floats, minor: Floats) -> Floats:
+    def basis(self, major: Floats, minor: Floats) -> Floats:
         radius = np.sqrt(major**2 + minor**2) + 1e-12
         if self.turnover is None:
             slope: Floats | float = POLYNOMIAL_PRIOR * self.speed / self.radius
@@ -141,11 +141,11 @@ class LinearDraw(Generic[T]):
         return smooth + self.residual(*self.geometry.deproject(data.x, data.y))
 
     def in_plane(self, major: Floats, minor: Floats) -> Floats:
-        smooth = self.coefficients[1:] @ self.terms.seen(major[None], minor[None])
+        smooth = self.coefficients[1:] @ self.terms.basis(major[None], minor[None])
         return smooth + self.residual(major, minor)
 
     def smooth_curve(self, radius: Floats) -> Floats:
-        return self.coefficients[1:] @ self.terms.seen(radius[None], np.zeros((1, len(radius))))
+        return self.coefficients[1:] @ self.terms.basis(radius[None], np.zeros((1, len(radius))))
 
 
 def stan_priors() -> dict[str, float]:

@@ -38,7 +38,7 @@ def check_stan_size(data: DiskData) -> None:
         )
 
 
-class Conditioned:
+class ProcessPosterior:
     """Smooth terms plus the process, given the data. Without a roundness it is round in the disk.
 
     Args:

@@ -45,11 +45,11 @@ class Spline:
     speed: float
     bending: float
 
-    def seen(self, major: Floats, minor: Floats) -> Floats:
+    def basis(self, major: Floats, minor: Floats) -> Floats:
         return self.weighted(major, minor, np.ones_like(major))
 
     def weighted(self, major: Floats, minor: Floats, gain: Floats) -> Floats:
-        """As `seen`, with each position's velocity times its (K, N) `gain`."""
+        """As `basis`, with each position's velocity times its (K, N) `gain`."""
         return _terms(major, minor, gain, self.radius, self.speed, self.bending)
 
 

@@ -9,7 +9,7 @@ from losvd import DiskData, Floats, Geometry, ParameterPrior, Scale, Scales, Sig
 from losvd.kernels import kernel
 
 from .circular import CircularDisk, SplineDraw
-from .spline import CURVE_TERMS, Spline
+from .spline import Spline
 
 _RING_RADII = np.append(1.25 * np.linspace(0, 1, 24) ** 1.4, [1.5, 2.0, 3.0])
 """In units of the data's radius. Positions between these rings are interpolated."""
@@ -43,7 +43,7 @@ class Warp:
         shape = self.spline.radius, self.pivot, self.onset, self.span
         return _angles(radius, *shape, self.twist, self.tilt, self.geometry.inclination)
 
-    def seen(self, major: Floats, minor: Floats) -> Floats:
+    def basis(self, major: Floats, minor: Floats) -> Floats:
         radii = self.spline.radius * _RING_RADII
         rings = radii, *self.angles(radii)
         return self.spline.weighted(*_onto_rings(major, minor, self.geometry.axis_ratio, *rings))
@@ -126,8 +126,7 @@ class WarpDraw(SplineDraw):
         return self.coefficients[1:] @ terms + residual
 
     def smooth_curve(self, radius: Floats) -> Floats:
-        on_axis = self.terms.spline.seen(radius[None], np.zeros((1, len(radius))))
-        return self._gain(radius) * (self.coefficients[1 : 1 + CURVE_TERMS] @ on_axis[:CURVE_TERMS])
+        return self._gain(radius) * self._curve(self.terms.spline, radius)
 
     def _gain(self, radius: Floats) -> Floats:
         return np.sin(self.terms.angles(radius)[1]) / np.sin(np.radians(self.geometry.inclination))
@@ -138,6 +137,7 @@ class WarpedDisk(CircularDisk):
     """A disk whose position angle and inclination vary with radius, plus a Gaussian process."""
 
     name = "warp"
+    _draw_type = WarpDraw
 
     def scales(self, data: DiskData) -> dict[str, ParameterPrior]:
         return {
@@ -152,10 +152,6 @@ class WarpedDisk(CircularDisk):
         turn, inclination = np.degrees(draw.terms.angles(radius))
         shape = {"twist": draw.terms.twist, "tilt": draw.terms.tilt, "warp_onset": draw.terms.onset}
         return {"pa_ring": draw.geometry.pa + turn, "inclination_ring": inclination, **shape}
-
-    @property
-    def _draw_type(self) -> type[SplineDraw]:
-        return WarpDraw
 
     def _terms(self, data: DiskData, geometry: Geometry, scales: Scales) -> Warp:
         shape = (scales[name] for name in ("twist", "tilt", "warp_onset", "warp_span"))

@@ -36,14 +36,14 @@ class Target:
     ceiling: float = np.inf
 
 
-class _Explorer:
+class _ImportanceSampler:
     """Samples one model over the quantiles of its prior, which fill a unit box.
 
     There a parameter that the data leave free is compact instead of long-tailed.
 
     Attributes:
         points: (n, D) quantiles.
-        sightings: the (D,) coordinates of any points above the target's ceiling.
+        unexpected: the (D,) coordinates of any points above the target's ceiling.
     """
 
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
@@ -51,10 +51,10 @@ class _Explorer:
         slopes = np.exp(-(modes.centres**2) / 2) / np.sqrt(2 * np.pi)
         self._modes = Mixture(modes.weights, ndtr(modes.centres), slopes[..., None] * modes.factors)
         self._ceiling = target.ceiling
-        self.sightings: list[Floats] = []
+        self.unexpected: list[Floats] = []
         self.rounds: list[Round] = []
         self.points = np.empty((0, modes.centres.shape[1]))
-        self._heights, self._log_intensities = np.empty(0), np.empty((0, 0))
+        self._log_values, self._log_intensities = np.empty(0), np.empty((0, 0))
         self._take(Round(self._modes, None, 1.0, _ROUND, rng))
 
     def log_weights(self) -> Floats:
@@ -64,17 +64,17 @@ class _Explorer:
         points, which would make those that lie in the tails look commoner than they were.
         """
         first = _LEARNING_ROUNDS if len(self.rounds) > _LEARNING_ROUNDS else 0
-        weights = self._heights - np.logaddexp.reduce(self._log_intensities[first:])
+        weights = self._log_values - np.logaddexp.reduce(self._log_intensities[first:])
         weights[: sum(len(early.points) for early in self.rounds[:first])] = -np.inf
         return weights
 
     def advance(self) -> None:
         """Learn a proposal from the points so far, and draw a round from it."""
-        order = np.argsort(np.logaddexp.reduce(self._log_intensities) - self._heights)
+        order = np.argsort(np.logaddexp.reduce(self._log_intensities) - self._log_values)
         # Keep the points where proposals were scarcest, and others at random.
         self._rng.shuffle(order[_MOST_NODES // 3 :])
-        nodes = order[np.isfinite(self._heights[order])][:_MOST_NODES]
-        interpolant = Interpolant(self.points[nodes], self._heights[nodes])
+        nodes = order[np.isfinite(self._log_values[order])][:_MOST_NODES]
+        interpolant = Interpolant(self.points[nodes], self._log_values[nodes])
         typical = self.rounds[-1].resampled(interpolant, self._rng)
         mixture = fit_mixture(typical, self._modes, self._rng)
         power = _POWERS[min(len(self.rounds), len(_POWERS)) - 1]
@@ -93,9 +93,9 @@ class _Explorer:
             ]
         )
         coordinates = ndtri(new.points)
-        heights = self._log_likelihood(coordinates)
-        self.sightings.extend(coordinates[heights + log_prior(coordinates) > self._ceiling])
-        self._heights = np.concatenate([self._heights, heights])
+        log_values = self._log_likelihood(coordinates)
+        self.unexpected.extend(coordinates[log_values + log_prior(coordinates) > self._ceiling])
+        self._log_values = np.concatenate([self._log_values, log_values])
         self.points = np.concatenate([self.points, new.points])
 
 
@@ -104,7 +104,7 @@ class Chain:
 
     def __init__(self, targets: Sequence[Target], rng: np.random.Generator) -> None:
         self._rng = rng
-        self._explorers = [_Explorer(target, rng) for target in targets]
+        self._samplers = [_ImportanceSampler(target, rng) for target in targets]
 
     @property
     def shares(self) -> Floats:
@@ -114,32 +114,32 @@ class Chain:
     @property
     def exhausted(self) -> bool:
         """Whether it has used all the evaluations that it may."""
-        return sum(len(explorer.points) for explorer in self._explorers) >= _MOST_POINTS
+        return sum(len(sampler.points) for sampler in self._samplers) >= _MOST_POINTS
 
     @property
-    def sightings(self) -> list[list[Floats]]:
+    def unexpected(self) -> list[list[Floats]]:
         """For each model, the (D,) coordinates of any points above its ceiling."""
-        return [explorer.sightings for explorer in self._explorers]
+        return [sampler.unexpected for sampler in self._samplers]
 
     def restart(self, number: int, target: Target) -> None:
         """Forget one model's points, and sample it afresh."""
-        self._explorers[number] = _Explorer(target, self._rng)
+        self._samplers[number] = _ImportanceSampler(target, self._rng)
 
     def advance(self, effective_size: float) -> None:
         """Add rounds, where they help most, until the weights are worth that many draws.
 
-        It stops early at any `sightings`: a proposal learns a narrow new mode far too slowly.
+        It stops at any `unexpected` point: a proposal learns a narrow new mode far too slowly.
         """
-        while not (self.exhausted or any(self.sightings)):
+        while not (self.exhausted or any(self.unexpected)):
             weights = self._weights()
             unsure = [
-                explorer
-                for explorer, own in zip(self._explorers, weights, strict=True)
-                if len(explorer.rounds) < (2 if own.sum() < _MINOR_SHARE else 1 + _LEARNING_ROUNDS)
+                sampler
+                for sampler, own in zip(self._samplers, weights, strict=True)
+                if len(sampler.rounds) < (2 if own.sum() < _MINOR_SHARE else 1 + _LEARNING_ROUNDS)
             ]
             if not unsure and sum(own @ own for own in weights) * effective_size <= 1:
                 return
-            neediest = self._explorers[np.argmax([np.mean(own**2) for own in weights])]
+            neediest = self._samplers[np.argmax([np.mean(own**2) for own in weights])]
             (unsure[0] if unsure else neediest).advance()
 
     def draws(self, count: int) -> tuple[Ints, list[Floats]]:
@@ -149,12 +149,12 @@ class Chain:
         """
         weights = self._weights()
         model = np.concatenate([np.full(len(own), number) for number, own in enumerate(weights)])
-        points = [point for explorer in self._explorers for point in ndtri(explorer.points)]
+        points = [point for sampler in self._samplers for point in ndtri(sampler.points)]
         order = self._rng.permutation(len(model))
         marks = (np.arange(count) + self._rng.random()) / count
         chosen = order[np.searchsorted(np.cumsum(np.concatenate(weights)[order])[:-1], marks)]
         return model[chosen], [points[number] for number in chosen]
 
     def _weights(self) -> list[Floats]:
-        each = [explorer.log_weights() for explorer in self._explorers]
+        each = [sampler.log_weights() for sampler in self._samplers]
         return np.split(softmax(np.concatenate(each)), np.cumsum([len(own) for own in each])[:-1])

@@ -27,7 +27,7 @@ def log_posterior(log_likelihood: LogLikelihood, points: Floats) -> Floats:
 
 
 def find_modes(log_likelihood: LogLikelihood, starts: Sequence[Floats]) -> tuple[Mixture, float]:
-    """Climb from each start; return Laplace's approximations to the posterior and log evidence."""
+    """Optimise from each start; return Laplace's posterior and log evidence."""
     log_density = partial(log_posterior, log_likelihood)
     centres: list[Floats] = []
     factors: list[Floats] = []
@@ -39,7 +39,7 @@ def find_modes(log_likelihood: LogLikelihood, starts: Sequence[Floats]) -> tuple
 
     for point in starts:
         for _ in range(_STAGES):
-            point, gain = _climb(log_density, point)
+            point, gain = _ascend(log_density, point)
             if gain < 1 or is_known(point):
                 break
         if not is_known(point):
@@ -57,66 +57,66 @@ def find_modes(log_likelihood: LogLikelihood, starts: Sequence[Floats]) -> tuple
 def with_ridges(log_likelihood: LogLikelihood, modes: Mixture) -> Mixture:
     """Add components along any ridge that bends away from the first mode, or outruns it."""
     log_density = partial(log_posterior, log_likelihood)
-    summit, covariance = modes.centres[0], modes.factors[0] @ modes.factors[0].T
+    mode, covariance = modes.centres[0], modes.factors[0] @ modes.factors[0].T
     found = [
         component
         for axis in np.flatnonzero(covariance.diagonal() < _FREE**2).tolist()
         for sign in (-1, 1)
-        for component in _ridge(log_density, summit, covariance, axis, sign)
+        for component in _ridge(log_density, mode, covariance, axis, sign)
     ]
     if not found:
         return modes
-    heights, centres, factors = map(np.array, zip(*found, strict=True))
-    weights = np.concatenate([modes.weights, np.exp(heights / 2) / max(len(found) / 4, 1)])
+    log_values, centres, factors = map(np.array, zip(*found, strict=True))
+    weights = np.concatenate([modes.weights, np.exp(log_values / 2) / max(len(found) / 4, 1)])
     centres, factors = np.vstack([modes.centres, centres]), np.vstack([modes.factors, factors])
     return Mixture(weights / weights.sum(), centres, factors)
 
 
 def _ridge(
-    log_density: LogDensity, summit: Floats, covariance: Floats, axis: int, sign: int
+    log_density: LogDensity, mode: Floats, covariance: Floats, axis: int, sign: int
 ) -> Iterator[tuple[float, Floats, Floats]]:
-    """Step along one axis while climbing in the others, until the density has fallen away.
+    """Step along one axis while optimising in the others, until the density has fallen away.
 
-    Yields the relative height, centre and scale factor of each stretch that Laplace would miss.
+    Yields the relative log density, centre and scale factor of each stretch that Laplace misses.
     """
     straight = sign * covariance[axis] / np.sqrt(covariance[axis, axis])
     sideways = covariance - np.outer(straight, straight)
     variances, directions = np.linalg.eigh(sideways)
     across = (directions * np.sqrt(np.abs(variances))).T[1:]
-    top, point, step = log_density(summit[None])[0], summit, 1.5 * straight
+    top, point, step = log_density(mode[None])[0], mode, 1.5 * straight
     for stride in range(1, _STRIDES + 1):
         ahead = point + step
-        height = log_density(ahead[None])[0] - top
+        log_value = log_density(ahead[None])[0] - top
         # A first step that falls no faster than Laplace's parabola is still on the crest.
-        if stride > 1 or height < -2:
-            slope = (log_density(ahead + 0.02 * across) - top - height) / 0.02
+        if stride > 1 or log_value < -2:
+            slope = (log_density(ahead + 0.02 * across) - top - log_value) / 0.02
             trials = ahead + np.outer([0, 0.15, 0.4, 1], slope @ across)
-            heights = log_density(trials) - top
-            ahead, height = trials[np.argmax(heights)], heights.max()
-        if height < -_RIDGE_DEPTH or np.abs(ahead).max() > _LIMIT:
+            log_values = log_density(trials) - top
+            ahead, log_value = trials[np.argmax(log_values)], log_values.max()
+        if log_value < -_RIDGE_DEPTH or np.abs(ahead).max() > _LIMIT:
             return
         point, step = ahead, ahead - point
-        laplace = -0.5 * (point - summit) @ np.linalg.solve(covariance, point - summit)
-        if height > laplace + 2:
-            yield min(height, 0), point, np.linalg.cholesky(sideways + np.outer(step, step) / 3)
-        elif height < -3:
+        laplace = -0.5 * (point - mode) @ np.linalg.solve(covariance, point - mode)
+        if log_value > laplace + 2:
+            yield min(log_value, 0), point, np.linalg.cholesky(sideways + np.outer(step, step) / 3)
+        elif log_value < -3:
             return
 
 
-def _bends(log_density: LogDensity, point: Floats, steps: Floats) -> Floats:
+def _second_differences(log_density: LogDensity, point: Floats, steps: Floats) -> Floats:
     """Return (n,) minus the second differences along (n, D) steps."""
-    heights = log_density(np.vstack([point, point + steps, point - steps]))
-    return 2 * heights[0] - heights[1:].reshape(2, -1).sum(axis=0)
+    log_values = log_density(np.vstack([point, point + steps, point - steps]))
+    return 2 * log_values[0] - log_values[1:].reshape(2, -1).sum(axis=0)
 
 
 def _rescaled(log_density: LogDensity, point: Floats, widths: Floats) -> Floats:
     """Return the (D,) distance along each axis over which the density bends by about one."""
-    bends = np.abs(_bends(log_density, point, np.diag(widths)))
+    bends = np.abs(_second_differences(log_density, point, np.diag(widths)))
     return np.minimum(widths / np.sqrt(bends.clip(1e-3, 1e6)), 0.7)
 
 
-def _climb(log_density: LogDensity, start: Floats) -> tuple[Floats, float]:
-    """Take some steps up, in units of the local widths; return the end and the height gained."""
+def _ascend(log_density: LogDensity, start: Floats) -> tuple[Floats, float]:
+    """Take some L-BFGS steps, in units of the local widths; return the end and the gain."""
     widths = _rescaled(log_density, start, np.full(len(start), 0.03))
     probes = 0.02 * np.vstack([np.zeros(len(start)), np.eye(len(start))])
     depths = []
@@ -137,15 +137,15 @@ def _climb(log_density: LogDensity, start: Floats) -> tuple[Floats, float]:
     return start + widths * result.x, depths[0] - result.fun
 
 
-def _covariance_at(log_density: LogDensity, summit: Floats) -> Floats:
+def _covariance_at(log_density: LogDensity, mode: Floats) -> Floats:
     """Return the inverse of the curvature, nowhere wider than the prior."""
-    widths = np.full(len(summit), 0.03)
+    widths = np.full(len(mode), 0.03)
     for _ in range(2):
-        widths = _rescaled(log_density, summit, widths)
+        widths = _rescaled(log_density, mode, widths)
     steps = np.diag(widths)
-    first, second = np.transpose(list(combinations(range(len(summit)), 2)))
-    bends = _bends(log_density, summit, np.vstack([steps, steps[first] + steps[second]]))
-    own, paired = np.split(np.minimum(bends, 100), [len(summit)])
+    first, second = np.transpose(list(combinations(range(len(mode)), 2)))
+    bends = _second_differences(log_density, mode, np.vstack([steps, steps[first] + steps[second]]))
+    own, paired = np.split(np.minimum(bends, 100), [len(mode)])
     curvature = np.diag(own)
     curvature[first, second] = curvature[second, first] = (paired - own[first] - own[second]) / 2
     precisions, axes = np.linalg.eigh(curvature / np.outer(widths, widths))

@@ -28,9 +28,9 @@ _EXPLORING = 0.5
 class Interpolant:
     """A quadratic plus a kernel regression through (n, D) points and their log densities."""
 
-    def __init__(self, points: Floats, heights: Floats) -> None:
-        self._highest = heights.max()
-        depth = self._highest - heights
+    def __init__(self, points: Floats, log_values: Floats) -> None:
+        self._highest = log_values.max()
+        depth = self._highest - log_values
         near = depth <= max(_DEPTH, np.median(depth))
         points, depth = points[near], depth[near]
         self._mean = points.mean(axis=0)
