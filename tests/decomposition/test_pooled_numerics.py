@@ -1,5 +1,7 @@
 """The decomposition's algebra, against dense matrices and finite differences."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -86,6 +88,7 @@ def test_each_losvd_is_a_gauss_hermite_series(v, sigma, h3, h4):
     np.testing.assert_allclose(first, 0.75 * series / series.sum(), atol=2e-5)
 
 
+@patch("losvd.decomposition.field._CHUNK", 3)
 @settings(max_examples=10)
 @given(SEEDS, st.sampled_from([1, 2, 7]), st.booleans())
 def test_the_pooled_posterior_is_that_of_one_dense_system(seed, bins, on_a_line):

@@ -5,12 +5,13 @@ in bands, by wavelength and by symmetry about the centre, and the data set each 
 So a parameter is pooled exactly as far as it turns out to be smooth or symmetric.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from losvd.base.arrays import Floats, Ints
+from losvd.base.arrays import Bools, Floats, Ints
 from losvd.decomposition.parameters import FieldPrior
 
 _PERIOD = 3.0  # of the longest wave, in radii of the field
@@ -20,6 +21,7 @@ _WRONG_SYMMETRY = 0.12
 _CONSTANT, _TREND = -2, -1  # kinds of mode; those of the waves follow
 _FLATTENING = 0.5  # of a trend
 _LEAST_SCATTER = 1e-3  # of a constant's prior; it keeps every matrix regular
+_CHUNK = 128
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Field:
     band: Ints
     amplitude: Floats
     scatter: Floats
-    is_constant: np.ndarray
+    is_constant: Bools
 
     @classmethod
     def of(cls, position: Floats, light: Floats, priors: list[FieldPrior]) -> "Field":
@@ -81,6 +83,12 @@ class Field:
         """The modes of each parameter."""
         starts = np.flatnonzero(self.is_constant).tolist()
         return list(map(slice, starts, [*starts[1:], len(self.parameter)]))
+
+    def chunks(self) -> Iterator[tuple[slice, "Field"]]:
+        """Yield a few bins at a time and their field, so that products stay in the cache."""
+        for start in range(0, len(self.modes), _CHUNK):
+            bins = slice(start, start + _CHUNK)
+            yield bins, replace(self, modes=self.modes[bins])
 
     def nearest(self, values: Floats) -> Floats:
         """Return the (M,) weights of the likely field that is nearest to (B, D) values."""

@@ -35,24 +35,27 @@ class Gaussian:
         self._amplitude, self._modes = amplitude, len(field.parameter)
         self._scale = scale = np.outer(scatter, scatter)
         self.local = scale * np.linalg.inv(np.eye(len(scatter)) + scale * curvature)
-        # How the own parts follow a change in the modes' sums, and in the systematics.
-        self._follow, self._follow_shared = -self.local @ curvature, -self.local @ coupling
+        # How the own parts, and the whole parameters, follow a change in the modes' sums.
+        self._follow = -self.local @ curvature
         self._kept = np.eye(len(scatter)) + self._follow
 
         modes, pooled = self._modes, np.zeros((len(amplitude),) * 2)
-        pooled[:modes, :modes] = field.project_matrices(self._kept.mT @ curvature)
-        pooled[modes:, :modes] = field.project(self._kept.mT @ coupling).T
-        pooled[modes:, modes:] = precision + over_bins(coupling, self._follow_shared)
+        pooled[modes:, modes:] = precision
+        for bins, part in field.chunks():
+            kept, coupled = self._kept[bins].mT, coupling[bins]
+            pooled[:modes, :modes] += part.project_matrices(kept @ curvature[bins])
+            pooled[modes:, :modes] += part.project(kept @ coupled).T
+            pooled[modes:, modes:] -= over_bins(coupled, self.local[bins] @ coupled)
         whitened = np.outer(amplitude, amplitude) * pooled + np.eye(len(amplitude))
         self._factor = linalg.cholesky(whitened, lower=True, check_finite=False)
 
     def solve(self, rhs: Floats, on_shared: Floats | float = 0.0) -> tuple[Floats, Floats]:
         """Return the (W, n) weights and (B, D, n) own parts for (B, D, n) right-hand sides."""
         scale = self._amplitude[:, None]
-        on_modes = self.field.project(self._kept.mT @ rhs)
-        projected = np.vstack([on_modes, on_shared + over_bins(self._follow_shared, rhs)])
+        on_modes, own = self.field.project(self._kept.mT @ rhs), self.local @ rhs
+        projected = np.vstack([on_modes, on_shared - over_bins(self.coupling, own)])
         weights = scale * linalg.cho_solve((self._factor, True), scale * projected)
-        return weights, self.local @ rhs + self._following(weights)
+        return weights, own + self._following(weights)
 
     def offsets(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Return (W, n) and (B, D, n) draws of the weights and the own parts, about their mean."""
@@ -88,7 +91,7 @@ class Gaussian:
     def _following(self, weights: Floats) -> Floats:
         """Return the (B, D, n) own parts that follow from (W, n) weights."""
         sums = self.field.evaluate(weights[: self._modes])
-        return self._follow @ sums + self._follow_shared @ weights[self._modes :]
+        return self._follow @ sums - self.local @ (self.coupling @ weights[self._modes :])
 
     def _leading_covariance(self, count: int) -> Floats:
         """Return the covariance of the first weights, given the rest."""
@@ -98,11 +101,14 @@ class Gaussian:
 
     def _covariance(self, response: Floats) -> Floats:
         """Return that of a quantity with this (B, D, D) response to the modes' sums."""
-        modes, weights, to_shared = self._modes, self.of_weights, self._follow_shared
-        sums = self.field.covariance_in_bins(weights[:modes, :modes])
-        crossed = response @ (self.field.evaluate(weights[:modes, modes:]) @ to_shared.mT)
-        shared = to_shared @ weights[modes:, modes:] @ to_shared.mT
-        return self.local + response @ sums @ response.mT + crossed + crossed.mT + shared
+        modes, weights, total = self._modes, self.of_weights, self.local.copy()
+        for bins, part in self.field.chunks():
+            to_sums, to_shared = response[bins], -self.local[bins] @ self.coupling[bins]
+            sums = to_sums @ part.covariance_in_bins(weights[:modes, :modes]) @ to_sums.mT
+            crossed = to_sums @ (part.evaluate(weights[:modes, modes:]) @ to_shared.mT)
+            shared = to_shared @ weights[modes:, modes:] @ to_shared.mT
+            total[bins] += sums + crossed + crossed.mT + shared
+        return total
 
 
 def over_bins(first: Floats, second: Floats) -> Floats:
