@@ -88,8 +88,7 @@ class PooledFit:
         such as equal shares and deep lines. This is metric Gaussian variational inference.
         """
         for _ in range(_CENTRING_STEPS):
-            about = self._averaged()
-            target = self._target(about, self.posterior(about))
+            target = self._averaged_target()
             self.weights, self.own = self._towards(*target, self._safe_length(*target))
 
     def swap_components(self) -> None:
@@ -121,21 +120,26 @@ class PooledFit:
         )
         return weights[:, 0], own[..., 0]
 
-    def _averaged(self) -> Expansion:
-        """Return the mean expansion over pairs of opposite draws."""
-        middle, total = self.parameters, self.expand()
-        weights, own = self.posterior(total).offsets(_PAIRS, np.random.default_rng(0))
-        for part in total:
-            part[...] = 0
-        for pair, sign in product(range(_PAIRS), (1, -1)):
-            moved = sign * weights[:, pair]
-            drawn = self._parameters(self.weights + moved, self.own + sign * own[..., pair])
+    def _averaged_target(self) -> tuple[Floats, Floats]:
+        """Return the `_target` of the mean expansion over pairs of opposite draws."""
+        middle, mean = self.parameters, self.expand()
+        weights, own = self.posterior(mean).offsets(_PAIRS, np.random.default_rng(0))
+
+        def add(moved: Floats, moved_own: Floats) -> None:
+            drawn = self._parameters(self.weights + moved, self.own + moved_own)
             # The populations' surface goes flat beyond the library, where the mean would drift.
             one = self.likelihood.expand(drawn, tangent_at=middle)
             one = one._replace(slope=one.slope + one.coupling @ moved[self._modes :])
-            for summed, part in zip(total, one, strict=True):
-                summed += part / (2 * _PAIRS)
-        return total
+            # In place, since expansions are the largest arrays after the likelihood's.
+            for summed, part in zip(mean, one, strict=True):
+                part /= 2 * _PAIRS
+                summed += part
+
+        for part in mean:
+            part[...] = 0
+        for pair, sign in product(range(_PAIRS), (1, -1)):
+            add(sign * weights[:, pair], sign * own[..., pair])
+        return self._target(mean, self.posterior(mean))
 
     def _move_towards(self, weights: Floats, own: Floats) -> float:
         """Go as far as lowers the cost; return by how much it fell."""
