@@ -59,10 +59,10 @@ def open_checkpoint(output: Path | None, fingerprint: str) -> Iterator[Checkpoin
     """Yield the checkpoint of one run, and delete it if the block ends without an error.
 
     The fingerprint is part of its name, so runs with other settings or data never share one.
-    With no `output` it lives in memory.
+    With no `output` it is a temporary file, which SQLite removes however the run ends.
     """
     if output is None:
-        with closing(sqlite3.connect(":memory:")) as database:
+        with closing(sqlite3.connect("")) as database:
             yield Checkpoint(database)
         return
     path = output.with_name(f"{output.name}.{fingerprint[:16]}.partial")
