@@ -43,7 +43,7 @@ def component_sums(parts: Decomposition, field: Streaming, weights: Weights) -> 
         ]
 
     errors = np.linalg.norm(np.subtract(changed(1), changed(-1)), axis=0) / 2
-    columns = {}
+    columns: dict[str, Floats] = {}
     for name, value, error in zip(SUMS, sums(share, v, sigma), errors, strict=True):
         columns |= {name: value, f"{name}_err": error, f"{name}_syserr": error.copy()}
     return columns

@@ -48,7 +48,7 @@ class Groups:
 
         `read` returns both for some rows and pixels. Where either is NaN, a member adds nothing.
         """
-        totals: Floats = np.zeros((3, len(pixels), len(self.sizes)))
+        totals = np.zeros((3, len(pixels), len(self.sizes)))
         for rows in blocks(len(self.labels), _TILE_PIXELS):
             if not (members := rows.start + np.flatnonzero(self._used[rows])).size:
                 continue
@@ -61,7 +61,7 @@ class Groups:
         return np.swapaxes(totals, 1, 2).copy()
 
     def _sum(self, values: Floats) -> Floats:
-        return np.bincount(self.labels[self._used], values[self._used])
+        return np.bincount(self.labels[self._used], values[self._used]).astype(float)
 
 
 @kernel
