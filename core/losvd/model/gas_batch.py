@@ -11,6 +11,7 @@ SEARCHED = 450.0  # km/s from the guess
 _WORTH_FITTING = 5.0
 _DETECTED = 7.0  # errors, of the lines together
 _STEPS = 4
+_AT_ONCE = 256  # spectra, whose profiles then fit in the processor's cache
 
 
 class GasFits(NamedTuple):
@@ -45,8 +46,8 @@ def fit_gas(
     best = np.arange(len(score)), score.argmax(axis=1)
     values = np.column_stack([fluxes[best], velocity[best], guess[1]])
     errors = np.full(values.shape, np.inf)
-    tried = score[best] > _WORTH_FITTING
-    if tried.any():
+    promising = np.flatnonzero(score[best] > _WORTH_FITTING)
+    for tried in (promising[n : n + _AT_ONCE] for n in range(0, len(promising), _AT_ONCE)):
         values[tried], errors[tried] = _refine(
             shapes, residual[tried], np.sqrt(weight[tried]), values[tried], correlation
         )
@@ -61,7 +62,7 @@ def fit_gas(
 def _refine(
     shapes: LineShapes, residual: Floats, root_weight: Floats, values: Floats, correlation: float
 ) -> tuple[Floats, Floats]:
-    """Return the (N, L + 2) values after Gauss-Newton steps, and their errors."""
+    """Return (N, L + 2) `GasFits.values` after Gauss-Newton steps, and their errors."""
     sharpest, lines = shapes.sharpest, values.shape[1] - 2
     for _ in range(_STEPS):
         profiles = shapes.profiles(values[:, -2], values[:, -1], orders=3)

@@ -29,6 +29,14 @@ def find_first(gas: Gas, models: list[Floats], stellar_velocity: float) -> None:
     gas.detected = _add_best_match(gas, models, _trials(gas, stellar_velocity), _WORTH_FITTING)
     if not gas.detected:
         give_up(gas, stellar_velocity)
+    elif gas.variance[0] < _SIGMAS[2] ** 2:
+        # A closer look costs far less than the step of the whole model that it saves.
+        observed = gas.variance[0] + gas.sharpest
+        velocity = gas.velocity[0] + np.sqrt(observed) * np.linspace(-0.35, 0.35, 5)
+        variance = (observed * np.geomspace(0.55, 1.8, 7) - gas.sharpest).clip(0)
+        closer = np.reshape(np.meshgrid(velocity, np.sqrt(variance)), (2, -1))
+        _add_best_match(gas, models, closer, 0)
+        gas.keep([1])
 
 
 def split_first(gas: Gas, models: list[Floats], stellar_velocity: float) -> bool:

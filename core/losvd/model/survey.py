@@ -15,6 +15,7 @@ _MOST_ROUNDS = 8
 # Of the gas lines' variance, between rounds. One component converges quadratically, and more steps
 # follow. Two trade light slowly, as the outliers in their wings come back.
 _SETTLED = {1: 0.15, 2: 0.03}
+_NOISIER = 1.1  # than without the gas's pixels
 
 
 class Survey:
@@ -43,12 +44,12 @@ class Survey:
         self._marginal = model.linearise(self.velocity, self.losvd)
         if reshape:
             self.losvd = self._pursue(self._marginal.form)
-        before = gas.observed_variance() if gas else 1.0
+        before = gas.variance if gas else 0.0
         self._fits = model.update(self._marginal, self.losvd)
         changed = [
             one.learn_outliers(fit) for one, fit in zip(model.all_segments, self._fits, strict=True)
         ]
-        moved = np.abs(gas.observed_variance() / before - 1) if gas else np.zeros(1)
+        moved = np.abs(gas.variance - before) / gas.observed_variance() if gas else np.zeros(1)
         return any(changed) or moved.max() > _SETTLED[len(moved)]
 
     def _settle(self, least: int) -> None:
@@ -91,5 +92,8 @@ class Survey:
     def _refit_with(self, gas: Gas) -> None:
         for number, segment in enumerate(gas.segments):
             segment.restore(gas.spectrum(number))
-        if self._step(reshape=False) or gas.detected:
+        before = np.array([segment.noise_scale for segment in gas.segments])
+        changed = self._step(reshape=False)
+        misfit = [segment.noise_scale for segment in gas.segments] > _NOISIER * before
+        if changed or len(gas.velocity) > 1 or misfit.any():
             self._settle(1)

@@ -4,9 +4,14 @@ Each spaxel loses the stars of its bin. Those in which lines are then detected s
 others are summed in squares of 2, 4 and 8 spaxels until they are detected too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
+import loky
 import numpy as np
 
 from losvd.base.arrays import SPEED_OF_LIGHT, Floats, Ints
@@ -21,6 +26,7 @@ from losvd.results.fit import Fit, GasBins
 from losvd.results.tables import declared_table
 
 _SIDES = (1, 2, 4, 8)
+_MOST_THREADS = 4
 _MOST_LINES = 4
 _LEAST_SHARE = 0.15  # of the best line's significance
 _CONTINUUM = 900.0  # km/s beyond where a line can be
@@ -39,10 +45,15 @@ def with_gas_bins(fit: Fit, spectra: Spectra, lines: Sequence[EmissionLine]) -> 
     cube = _StarlessCube(fit, spectra, lines)
     labels = np.full(len(spectra), -1)
     rows: list[list[float]] = []
-    for top in range(0, len(index), _SIDES[-1]):
-        for members, row in _bin_strip(cube, index[top : top + _SIDES[-1]]):
-            labels[members] = len(rows)
-            rows.append(row)
+    threads = min(fit.settings.jobs or loky.cpu_count(), _MOST_THREADS)
+    strips = np.split(index, range(_SIDES[-1], len(index), _SIDES[-1]))
+    with ThreadPoolExecutor(threads) as pool:
+        for first in range(0, len(strips), threads):
+            # A reader's arrays need not be safe to read from several threads.
+            some = [_Strip.read(cube, strip) for strip in strips[first : first + threads]]
+            for members, row in chain(*pool.map(partial(_bin_strip, cube), some)):
+                labels[members] = len(rows)
+                rows.append(row)
     if not rows:
         return fit
 
@@ -154,30 +165,46 @@ def _parents(fit: Fit, spectra: Spectra) -> Ints:
     return np.where(np.append(fit.fitted, False)[parent], parent, -1)
 
 
-def _bin_strip(cube: _StarlessCube, index: Ints) -> Iterator[tuple[Ints, list[float]]]:
-    """Yield the members of each bin in a strip of the footprint, and what was measured in it."""
-    row, column = np.nonzero((index >= 0) & (cube.parent[index] >= 0))
-    spaxels = index[row, column]
-    if not spaxels.size:
-        return
-    residual, variance = cube.read(spaxels)
-    waiting = np.arange(len(spaxels))
+class _Strip(NamedTuple):
+    """The n spaxels of some rows of the footprint: their (n,) places, and (n, P) data."""
+
+    spaxels: Ints
+    row: Ints
+    column: Ints
+    residual: Floats
+    variance: Floats
+
+    @classmethod
+    def read(cls, cube: _StarlessCube, index: Ints) -> "_Strip":
+        row, column = np.nonzero((index >= 0) & (cube.parent[index] >= 0))
+        return cls(index[row, column], row, column, *cube.read(index[row, column]))
+
+
+def _bin_strip(cube: _StarlessCube, strip: _Strip) -> list[tuple[Ints, list[float]]]:
+    """Return the members of each bin in a strip, and what was measured in it."""
+    from scipy.sparse import csr_array
+
+    waiting, found = np.arange(len(strip.spaxels)), []
     for side in _SIDES:
-        square = (row // side * index.shape[1] + column // side)[waiting]
+        if not waiting.size:
+            break
+        square = (strip.row // side * (strip.column.max() + 1) + strip.column // side)[waiting]
         waiting = waiting[np.argsort(square, kind="stable")]
-        starts, sizes = np.unique(np.sort(square), return_index=True, return_counts=True)[1:]
-        total, noise, count = (
-            np.add.reduceat(values[waiting], starts, dtype=float)
-            for values in (residual, variance, variance > 0)
-        )
+        sizes = np.unique(square, return_counts=True)[1]
+        ends = np.append(0, np.cumsum(sizes))
+        summing = csr_array((np.ones(len(waiting)), waiting, ends), (len(sizes), len(strip.row)))
+        total, noise = summing @ strip.residual, summing @ strip.variance
         # A pixel that some members lack would make a dent in the line.
-        weight = np.divide(1, noise, np.zeros_like(noise), where=count == sizes[:, None])
-        parents = cube.parent[spaxels[waiting[starts]]]
+        whole = summing @ (strip.variance > 0) == sizes[:, None]
+        weight = np.divide(1, noise, np.zeros_like(noise), where=whole)
+        spaxels = strip.spaxels[waiting]
+        parents = cube.parent[spaxels[ends[:-1]]]
         fits = fit_gas(cube.shapes, total, weight, cube.guess[:, parents], cube.correlation)
         fits.values[:, -1] -= cube.excess[parents]
-        for n in np.flatnonzero(fits.detected):
-            measured = np.column_stack([fits.values[n], fits.errors[n]])[[0, -2, -1]]
-            yield spaxels[waiting[starts[n] : starts[n] + sizes[n]]], measured.ravel().tolist()
+        measured = np.dstack([fits.values, fits.errors])[:, [0, -2, -1]].reshape(len(sizes), -1)
+        found += [
+            (spaxels[ends[n] : ends[n + 1]], measured[n].tolist())
+            for n in np.flatnonzero(fits.detected)
+        ]
         waiting = waiting[np.repeat(~fits.detected, sizes)]
-        if not waiting.size:
-            return
+    return found
