@@ -136,3 +136,13 @@ def test_a_wrong_redshift_is_named(snr, stated):
 def test_the_right_redshift_is_not_doubted():
     rows = [losvd.simulate_spectra(snr=8, age=age, count=4, seed=1) for age in (1, 10)]
     assert not losvd.fit(stacked(rows), jobs=1, **QUICK).flagged("wrong_redshift").any()
+
+
+@given(st.sampled_from([40, 65, 110]), st.sampled_from([15, 25, 30]))
+def test_the_common_axis_keeps_the_light_at_a_grids_ends(step, finer):
+    grid, flat = step * np.arange(-6.0, 7), np.full(13, 1 / 13)
+    own = {"grid_min": grid[0], "grid_max": grid[-1], "grid_step": step, "sigma": 4 * step}
+    other = {"grid_min": -8 * finer, "grid_max": 8 * finer, "grid_step": finer, "sigma": 2 * finer}
+    axis = common_axis([own, other], None)
+    moved = Resampler(own, flat, axis).array(FIT_SCHEMA.arrays[0], flat)
+    assert moved @ axis**2 == pytest.approx(flat @ grid**2, rel=0.02)

@@ -20,8 +20,10 @@ def common_axis(rows: Sequence[Mapping[str, Any]], velscale: float | None) -> Fl
     fitted = [row for row in rows if "grid_step" in row]
     if not fitted:
         return np.arange(2.0)
-    low, high = min(row["grid_min"] for row in fitted), max(row["grid_max"] for row in fitted)
     step = min(row["grid_step"] for row in fitted)
+    # A grid's end stands for the light up to half of its step further out.
+    low = min(row["grid_min"] - (row["grid_step"] - step) / 2 for row in fitted)
+    high = max(row["grid_max"] + (row["grid_step"] - step) / 2 for row in fitted)
     if velscale is None and any(row["grid_step"] != step for row in fitted):
         sampled = min(max(row["grid_step"], row["sigma"] / _STEPS_PER_SIGMA) for row in fitted)
         wanted = min((high - low) / _USUAL_VELOCITIES, sampled)
@@ -41,14 +43,16 @@ class Resampler:
         far = ((2.5 - 0.5 * distance) * distance - 4) * distance + 2
         weights = np.where(distance < 1, near, np.where(distance < 2, far, 0))
         self._of_values = weights / weights.sum(axis=1, keepdims=True)
-        weights[np.abs(position - nearest) > 1e-6] = 0
+        within = np.minimum(position, len(losvd_mean) - 1 - position) + 0.5
+        covered = 0.5 + within * row["grid_step"] / (axis[1] - axis[0])
+        weights *= covered.round(6).clip(0, 1)[:, None]
         self._of_light = weights / np.maximum(weights @ losvd_mean, 0).sum()
 
     def array(self, declared: BinArray, values: Floats) -> Floats:
         """Return one bin's array on the axis.
 
-        Those of the LOSVD stay fractions of the light per step, and are 0 beyond the bin's grid.
-        Others keep their end values there.
+        Those of the LOSVD stay fractions of the light per step, and are 0 from half a step beyond
+        the bin's grid. Others keep their end values there.
         """
         of_losvd = declared.name.startswith("losvd_")
         places = [place for place, axis in enumerate(declared.axes) if axis == "velocity"]
