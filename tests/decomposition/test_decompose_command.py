@@ -46,9 +46,9 @@ def same_numbers(first, second):
 
 
 def test_the_whole_galaxy_is_measured_from_its_components(cli, parts):
-    cli("measure", "parts.h5", "--radius", 4, "--ellipticity", 0, "--plot", "profiles.png")
+    cli("measure", "parts.h5", "--radius", 12, "--ellipticity", 0, "--plot", "profiles.png")
     (row,) = Table.read("parts-measure.ecsv")
-    single = losvd.measure("fit.h5", radius=4, ellipticity=0)
+    single = losvd.measure("fit.h5", radius=12, ellipticity=0)
     assert row["sigma_aperture"] == pytest.approx(single["sigma_aperture"], rel=0.05)
     assert row["v_sys_syserr"] == pytest.approx(single["v_sys_syserr"], rel=0.3)
     parts.bins.table["flags"] = ["one_component"] * len(parts)
