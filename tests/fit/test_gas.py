@@ -60,10 +60,15 @@ def test_without_gas_the_fluxes_are_noise_and_the_kinematics_blank():
     assert pulls.std() == pytest.approx(1, abs=0.35)
 
 
-def test_a_cosmic_ray_on_a_line_is_not_gas():
+@pytest.mark.parametrize(("at", "pixels"), [(4861.33, 1), (4858, 2), (4873, 2), (5004, 2)])
+def test_a_cosmic_ray_on_a_line_is_not_gas_and_leaves_the_stars_alone(at, pixels):
     spectra = losvd.simulate_spectra().spectra
-    spectra.flux[0, np.searchsorted(spectra.wavelengths.values, 4861.33 * 1.01)] += 1.5
-    assert np.isnan(fit(spectra, **QUICK).table["gas_v"][0])
+    first = np.searchsorted(spectra.wavelengths.values, at * 1.01)
+    spectra.flux[0, first : first + pixels] += 1.5
+    row = fit(spectra, **QUICK).table[0]
+    assert np.isnan(row["gas_v"])
+    assert row["noise_scale"] < 1.15
+    assert_near(row, v=0, sigma=120, h4=0)
 
 
 @pytest.mark.parametrize(

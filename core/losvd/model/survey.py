@@ -63,8 +63,14 @@ class Survey:
         self._model.gas = gas
         if self._keeps_second(gas, lambda: split_first(gas, self._fits, stellar_velocity)):
             return
+        undo = self._undoing(gas)
         self._refit_with(gas)
-        if not (gas.detected and gas.is_real(0)):
+        if gas.detected and not gas.is_real(0):
+            # It may have been a cosmic ray, which must now be judged as an outlier.
+            undo()
+            give_up(gas, stellar_velocity)
+            self._refit_with(gas)
+        if not gas.detected:
             give_up(gas, stellar_velocity)
         elif not self._keeps_second(gas, lambda: find_leftover(gas, self._fits, stellar_velocity)):
             # Left to set their own amplitude, the ripples would take a broad line for continuum.
@@ -76,8 +82,7 @@ class Survey:
 
         Two alike are degenerate, and can run far from the data.
         """
-        # Steps replace these objects' attributes, and change none in place.
-        before = [(one, vars(one).copy()) for one in (self, self._model, gas, *gas.segments)]
+        undo = self._undoing(gas)
         if not start():
             return False
         self._model.forget_scale("gas profiles")
@@ -85,9 +90,19 @@ class Survey:
         if order := gas.distinct_pair():
             gas.keep(order)
             return True
-        for one, attributes in before:
-            vars(one).update(attributes)
+        undo()
         return False
+
+    def _undoing(self, gas: Gas) -> Callable[[], None]:
+        """Return a function that brings back the present estimate."""
+        # Steps replace these objects' attributes, and change none in place.
+        before = [(one, vars(one).copy()) for one in (self, self._model, gas, *gas.segments)]
+
+        def undo() -> None:
+            for one, attributes in before:
+                vars(one).update(attributes)
+
+        return undo
 
     def _refit_with(self, gas: Gas) -> None:
         for number, segment in enumerate(gas.segments):
