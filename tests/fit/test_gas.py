@@ -71,6 +71,14 @@ def test_a_cosmic_ray_on_a_line_is_not_gas_and_leaves_the_stars_alone(at, pixels
     assert_near(row, v=0, sigma=120, h4=0)
 
 
+def test_a_cosmic_ray_beside_a_line_does_not_hide_fainter_gas():
+    lines = {4861.33: 1.0} | OIII
+    spectra = with_lines(losvd.simulate_spectra().spectra, lines, 20, 60)
+    first = np.searchsorted(spectra.wavelengths.values, 4870 * 1.01)
+    spectra.flux[0, first : first + 2] += 2
+    assert_near(fit(spectra, **QUICK).table[0], gas_v=20, gas_sigma=60, sigma=120)
+
+
 @pytest.mark.parametrize(
     ("broad", "v", "sigma"),
     [

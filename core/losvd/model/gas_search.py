@@ -39,6 +39,14 @@ def find_first(gas: Gas, models: list[Floats], stellar_velocity: float) -> None:
         gas.keep([1])
 
 
+def without_match(gas: Gas, models: list[Floats]) -> list[Floats]:
+    """Return (P,) models that leave no residual under the present lines, to search elsewhere."""
+    return [
+        np.where(gas.spectrum(number) > one.spectrum.error, one.spectrum.flux, model)
+        for number, (one, model) in enumerate(zip(gas.segments, models, strict=True))
+    ]
+
+
 def split_first(gas: Gas, models: list[Floats], stellar_velocity: float) -> bool:
     """Start a narrow and a broad component, in place of a bright one that may be their blend."""
     if gas.variance[0] < _SIGMAS[2] ** 2 or gas.fluxes.max() < _BRIGHT:

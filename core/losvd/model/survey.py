@@ -1,17 +1,26 @@
 """A first look at one bin, which needs no prior: where its light is, and what its noise is like."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from losvd.base.arrays import Floats
 from losvd.model.gas import Gas
-from losvd.model.gas_search import find_broader, find_first, find_leftover, give_up, split_first
+from losvd.model.gas_search import (
+    find_broader,
+    find_first,
+    find_leftover,
+    give_up,
+    split_first,
+    without_match,
+)
 from losvd.model.grid import GridRule, gaussian
 from losvd.model.linear_model import LinearModel
 from losvd.model.search import Lines, Pursuit
 
 _MOST_ROUNDS = 8
+_MOST_FALSE_STARTS = 3
 # Of the gas lines' variance, between rounds. One component converges quadratically, and more steps
 # follow. Two trade light slowly, as the outliers in their wings come back.
 _SETTLED = {1: 0.15, 2: 0.03}
@@ -58,16 +67,20 @@ class Survey:
                 return
 
     def _add_gas(self, gas: Gas) -> None:
-        stellar_velocity = float(self.losvd @ self.velocity)
-        find_first(gas, self._fits, stellar_velocity)
+        stellar_velocity, searched = float(self.losvd @ self.velocity), self._fits
         self._model.gas = gas
-        if self._keeps_second(gas, lambda: split_first(gas, self._fits, stellar_velocity)):
-            return
         undo = self._undoing(gas)
-        self._refit_with(gas)
-        if gas.detected and not gas.is_real(0):
-            # It may have been a cosmic ray, which must now be judged as an outlier.
+        for _ in range(_MOST_FALSE_STARTS):
+            find_first(gas, searched, stellar_velocity)
+            if self._keeps_second(gas, partial(split_first, gas, searched, stellar_velocity)):
+                return
+            searched = without_match(gas, searched)
+            self._refit_with(gas)
+            if not gas.detected or gas.is_real(0):
+                break
+            # It may have been a cosmic ray, which must neither stay in the fit nor hide real lines.
             undo()
+        else:
             give_up(gas, stellar_velocity)
             self._refit_with(gas)
         if not gas.detected:
