@@ -20,6 +20,7 @@ import losvd
 from measuring import environment_of
 
 SIZE = 320
+ROUNDS = 3
 
 
 def write_muse_cube(path: Path) -> None:
@@ -46,19 +47,26 @@ def anonymous_memory(process: psutil.Process) -> float:
     return sum(one.rss - one.shared for one in usage) / 1e9
 
 
+def run_once(checkout: Path, cube: Path) -> tuple[int, float, float]:
+    """Return the number of bins, the seconds and the peak GB."""
+    output, environment = cube.with_suffix(".h5"), os.environ | environment_of(checkout)
+    output.unlink(missing_ok=True)
+    start, peak = time.perf_counter(), 0.0
+    command = [sys.executable, "-m", "losvd", "run", cube, "-o", output]
+    process = psutil.Popen(command, stdout=DEVNULL, env=environment)
+    while process.poll() is None:
+        peak = max(peak, anonymous_memory(process))
+        time.sleep(0.25)
+    seconds = time.perf_counter() - start
+    return len(losvd.load(output)), seconds, peak
+
+
 def main(folder: Path) -> None:
-    cube = folder / "cube.fits"
-    write_muse_cube(cube)
-    for number, checkout in enumerate([Path(__file__).parents[1], *map(Path, sys.argv[1:])]):
-        output, environment = folder / f"{number}.h5", os.environ | environment_of(checkout)
-        start, peak = time.perf_counter(), 0.0
-        command = [sys.executable, "-m", "losvd", "run", cube, "-o", output]
-        process = psutil.Popen(command, stdout=DEVNULL, env=environment)
-        while process.poll() is None:
-            peak = max(peak, anonymous_memory(process))
-            time.sleep(0.25)
-        whole = time.perf_counter() - start
-        print(f"{checkout}: {len(losvd.load(output))} bins, {whole:.0f} s, peak {peak:.2f} GB")
+    write_muse_cube(cube := folder / "cube.fits")
+    # In turns, so that a change in the machine's speed reaches all alike.
+    for checkout in [Path(__file__).parents[1], *map(Path, sys.argv[1:])] * ROUNDS:
+        bins, seconds, peak = run_once(checkout, cube)
+        print(f"{checkout}: {bins} bins, {seconds:.0f} s, peak {peak:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":
