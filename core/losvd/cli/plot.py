@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 @click.option("--bin", "number", type=int, metavar="N", help="This bin's fit and LOSVD.")
 @click.option("--maps", metavar="v,sigma,...", help="Columns, flags, or sets: see below.")
 @click.option("--panels", metavar="spectrum,losvd,...", help="Of a --bin: see below.")
-@click.option("--columns", type=click.IntRange(1), metavar="N", help="Maps to a row.  [default: 4]")
+@click.option(
+    "--columns", type=click.IntRange(1), metavar="N", help="Maps to a row.  [default: 3 or 4]"
+)
 @click.option(
     "--limits", type=(str, float, float), multiple=True, metavar="NAME LO HI", help="Of a map."
 )

@@ -19,7 +19,6 @@ from losvd.plotting.sky import Sky
 from losvd.plotting.style import NO_RESULT, figure_or_new, set_heading
 from losvd.results.fit import Fit
 
-_COLUMNS = 4
 _MOST_LABELS = 400
 
 
@@ -28,7 +27,7 @@ def plot_maps(
     quantities: Sequence[str] | None = None,
     figure: Figure | None = None,
     *,
-    columns: int = _COLUMNS,
+    columns: int | None = None,
     limits: Mapping[str, tuple[float, float]] | None = None,
     v_sys: float | None = None,
     isophotes: bool = True,
@@ -43,7 +42,7 @@ def plot_maps(
         quantities: columns of the table, "flags", "bin", or the sets "kinematics", "errors",
             "stars", "gas" and "quality". By default all the sets.
         figure: to draw on; by default a new one.
-        columns: maps to a row.
+        columns: maps to a row; by default four, or three for five or six maps.
         limits: of the colours of some quantities, in place of those that the good bins set.
         v_sys: the km/s that velocities are shown about; by default measured from the stars.
         isophotes: whether to draw contours of the cube's light.
@@ -52,6 +51,8 @@ def plot_maps(
         title: whether to write the object's name above.
     """
     names, limits = chosen_panels(fit, quantities), limits or {}
+    if columns is None:
+        columns = 3 if len(names) in (5, 6) else 4
     if columns < 1:
         raise LosvdError("a figure needs at least one column")
     if unused := set(limits) - (set(names) - {"flags", "bin"}):

@@ -149,9 +149,10 @@ def _draw_row(
             if not depth:
                 axes.set_title(heading, fontsize="small")
             if len(spans) > 1:
-                axes.xaxis.set_major_locator(
-                    MaxNLocator(2 if is_of_gas else "auto", steps=[1, 2, 5, 10], min_n_ticks=1)
+                ticks = MaxNLocator(
+                    8 // len(spans) if is_of_gas else "auto", steps=[1, 2, 5, 10], min_n_ticks=1
                 )
+                axes.xaxis.set_major_locator(ticks)
     if not is_of_gas:
         for depth in range(len(layers)):
             _share_heights(drawn[depth :: len(layers)])

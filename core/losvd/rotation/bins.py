@@ -83,7 +83,10 @@ def pooled(
 def require_enough(count: int, what: str) -> None:
     """Refuse a field with too few measurements for a disk's parameters."""
     if count < MIN_POINTS:
-        raise LosvdError(f"the field has {count} {what}; a disk needs at least {MIN_POINTS}")
+        raise LosvdError(
+            f"the field has {count} {what}; a disk needs at least {MIN_POINTS}, so bin a cube to a "
+            "lower --snr"
+        )
 
 
 def nearest_neighbours(position: Floats, count: int) -> tuple[Floats, Ints]:
