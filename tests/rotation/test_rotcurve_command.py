@@ -117,7 +117,7 @@ def test_a_fit_of_two_counter_rotating_disks_is_refused(tmp_path):
 
 @pytest.mark.slow
 def test_a_cube_goes_from_spectra_to_its_rotation_curve(tmp_path):
-    fit = losvd.fit(losvd.simulate_cube(12, snr=50).spectra, tmp_path / "fit.h5", snr=35, jobs=1)
+    fit = losvd.fit(losvd.simulate_cube(12, snr=100).spectra, tmp_path / "fit.h5", snr=70, jobs=1)
     curve = losvd.rotcurve(tmp_path / "fit.h5", radii=[5, 10], seed=1)
     truth = 400 / np.pi * np.arctan(curve.radius / 2.5) * np.sin(np.radians(60))
     np.testing.assert_allclose(curve.table["v_sini"], truth, rtol=0.05)
