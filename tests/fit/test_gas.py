@@ -103,8 +103,17 @@ def test_a_broad_component_does_not_leak_into_the_stars(broad, v, sigma):
         (10, [(0.8, 0, 60), (0.2, 160, 70)]),
         (10, [(0.75, 20, 35), (0.25, -420, 35)]),
         (100, [(0.65, -20, 70), (0.35, 95, 220)]),
+        (40, [(0.5, 0, 35), (0.3, 90, 110), (0.2, -150, 350)]),
+        (15, [(0.36, -180, 50), (0.36, 180, 50), (0.28, -125, 340)]),
     ],
-    ids=["wing like outliers", "two alike", "two peaks", "far brighter than the noise"],
+    ids=[
+        "wing like outliers",
+        "two alike",
+        "two peaks",
+        "far brighter than the noise",
+        "three components",
+        "two peaks and a wing",
+    ],
 )
 def test_bright_lines_of_any_shape_keep_their_flux_and_spare_the_stars(snr, parts):
     spectra = losvd.simulate_spectra(age=2, snr=snr).spectra
@@ -112,6 +121,21 @@ def test_bright_lines_of_any_shape_keep_their_flux_and_spare_the_stars(snr, part
         fluxes = {4861.33: 60} | {at: 150 * part for at, part in OIII.items()}
         spectra = with_lines(spectra, {at: share * one for at, one in fluxes.items()}, v, sigma)
     assert_near(fit(spectra, **QUICK).table[0], flux_Hb=60, flux_OIII5007=150, v=0, sigma=120)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("snr", "broad"), [(40, 1300), (15, 850)])
+def test_an_active_nucleus_with_an_outflow_keeps_its_fluxes_and_stars(snr, broad):
+    instrument = losvd.Spectrograph(4700, 6900, pixel=0.8, fwhm=2.6)
+    spectra = losvd.simulate_spectra(age=2, snr=snr, instrument=instrument).spectra
+    narrow = {4861.33: 20, 6562.8: 80, 6548.05: 0.338 * 50, 6583.45: 50}
+    narrow |= {at: 60 * part for at, part in OIII.items()}
+    for share, v, sigma in [(0.7, 0, 40), (0.3, -90, 230)]:
+        spectra = with_lines(spectra, {at: share * one for at, one in narrow.items()}, v, sigma)
+    spectra = with_lines(spectra, {4861.33: 40, 6562.8: 160}, 50, broad)
+    row = losvd.fit(spectra, jobs=1, **QUICK).table[0]
+    assert_near(row, flux_Ha=240, flux_NII6583=50, gas_v=0, gas_broad_sigma=broad, v=0, sigma=120)
+    assert row["flux_Ha_err"] < 12
 
 
 def test_gas_confirms_the_redshift_of_stars_too_faint_to_show_it():

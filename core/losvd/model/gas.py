@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from losvd.base.arrays import Floats
+from losvd.base.arrays import Bools, Floats
 from losvd.data.emission import EmissionLine
 from losvd.model.line_shapes import NARROWEST, LineShapes
 from losvd.model.segment import Segment
@@ -22,20 +22,28 @@ FLUX_FLOOR = 0.03
 _DETECTED = 4.0  # errors, for the best line
 _DISTINCT = 15.0  # errors, for a line to have a profile of its own
 _PROFILE_SCALE = 0.004
+_DEPARTURE_SCALE = 0.02  # of the flux
+_WIDE = 350.0  # km/s
 _HERMITE_NORMS = np.sqrt([[1], [2], [6], [24]])  # of orders 1 to 4
 _LEAST_BROADER = 2.0  # in observed variance
 _LEAST_APART = 1.5  # of the broader one's observed sigma
 _FAINTEST_PEAK = 0.12  # of the flux
 _LEAST_COVERED = 0.3  # of a line's flux
+# Gas this broad is too dense for forbidden lines. Left free, [N II] and [O III] 4363 would trade
+# flux with the Balmer lines that they blend with.
+_DENSE = 700.0  # km/s
+_BLENDED_BALMER = (4340.46, 6562.80)
 
 
 class Gas:
-    """C components, a narrow one and perhaps a broad one, of L lines.
+    """C Gaussian components of L lines: a narrow one, and perhaps one or two more.
 
     Attributes:
         velocity, variance: (C,) in km/s and its square, free of the instrument's width.
         fluxes, significance: (C, L).
         detected: if not, the kinematics are a guess and the fluxes have a prior near zero.
+        departures: (P, n) by segment, if the Gaussians fit too poorly: changes to the profile that
+            all the lines share, which keep their fluxes.
         shapes: the lines on each segment.
         sharpest: the spectrograph's least variance at any line.
     """
@@ -47,9 +55,13 @@ class Gas:
         self.variance: Floats = np.empty(0)
         self.fluxes: Floats = np.empty((0, len(lines)))
         self.significance: Floats = np.empty((0, len(lines)))
+        self.departures: list[Floats] = []
+        self._trials: Floats = np.empty((2, 0))
         self._profiles: list[Floats] = []  # (C, 5, P, L) for each segment
         self.sharpest = min(shapes.sharpest for shapes in self.shapes)
         at = np.array([line.wavelengths[0] for line in lines])
+        apart = np.abs(at[:, None] - _BLENDED_BALMER).min(axis=1)
+        self._beside_balmer = (apart > 3) & (apart < 30)
         gaps = [np.abs(one.spectrum.rest[:, None] - at).min(axis=0) for one in segments]
         self._instrumental = np.array(
             [self.shapes[nearest].instrumental[n] for n, nearest in enumerate(np.argmin(gaps, 0))]
@@ -84,10 +96,28 @@ class Gas:
         profiles = self.shapes[number].profiles(self.velocity, wider)[:, 0]
         return 2 * self.unit(number) * np.einsum("cpl,cl->p", profiles, self.fluxes.clip(0))
 
+    def moved_light(self, trials: Floats, fluxes: Floats) -> list[Floats]:
+        """Return (P, n) by segment: the change as light moves out of the first component.
+
+        Args:
+            trials: (2, n) the velocities and dispersions that it moves to.
+            fluxes: (C, L); the lines keep the ratios of all but the wide components.
+        """
+        narrow = fluxes[~self._wide()].sum(axis=0).clip(0)
+        return [
+            self.unit(number) * shapes.blends(trials[0], trials[1] ** 2, narrow)
+            - (self._profiles[number][0, 0] @ narrow)[:, None]
+            for number, shapes in enumerate(self.shapes)
+        ]
+
+    def depart(self, trials: Floats) -> None:
+        """Let the profile take on light at any of (2, n) velocities and dispersions."""
+        self._trials, self.departures = trials, self.moved_light(trials, self.fluxes)
+
     def covered(self) -> Floats:
-        """Return (L,), true for the lines of which enough falls on pixels in use."""
+        """Return (C, L), true for the lines of which enough falls on pixels in use."""
         seen = sum(
-            (one.used * np.gradient(one.spectrum.rest)) @ profiles[0, 0] / self.unit(number)
+            (one.used * np.gradient(one.spectrum.rest)) @ profiles[:, 0] / self.unit(number)
             for number, (one, profiles) in enumerate(
                 zip(self.segments, self._profiles, strict=True)
             )
@@ -105,32 +135,44 @@ class Gas:
         width = self.observed_variance()
         doublets = [bool(line.leeway) for line in self.lines]
         exchanges = self.unit(number) * shapes.exchanges(self.velocity[:1], self.variance[:1])[0]
+        forbidden = np.outer(self._wide(_DENSE), self._beside_balmer)
         bright = self.significance[0] > _DISTINCT
         distinct = profiles[0, 1:, :, bright] * self.fluxes[0, bright, None, None] / _HERMITE_NORMS
-        return [
+        terms = [
             Term(name, shape, scale, local=True)
             for name, shape, scale in (
-                ("gas", columns, _ANY_FLUX),
+                ("gas", columns, np.where(forbidden, _UNSEEN_FLUX, _ANY_FLUX).ravel()),
                 ("gas velocity", by_velocity.T, np.sqrt(width)),
                 ("gas variance", by_variance.T, width),
                 ("gas doublets", exchanges[:, doublets] * self.fluxes[0, doublets], 1.0),
                 ("gas profiles", distinct.reshape(-1, len(columns)).T, _PROFILE_SCALE),
             )
         ]
+        if self.departures:
+            terms.append(Term("gas departures", self.departures[number], _DEPARTURE_SCALE))
+        return terms
 
     def update(self, marginal: Marginal, losvd: Floats) -> None:
         """Move to the best fluxes and kinematics for a (V,) LOSVD."""
-        self.fluxes = marginal.coefficients("gas", losvd).reshape(self.fluxes.shape)
-        error = np.sqrt(np.diag(marginal.covariance("gas")) + FLUX_FLOOR**2)
-        self.significance = self.fluxes / error.reshape(self.fluxes.shape)
+        moves = self.moving()
+        fluxes = marginal.coefficients("gas", losvd).reshape(self.fluxes.shape)
+        error = np.sqrt(np.diag(marginal.covariance("gas")) + FLUX_FLOOR**2).reshape(fluxes.shape)
+        if self.departures:
+            self.departures = self.moved_light(self._trials, fluxes)
+        self.fluxes = np.where(moves[:, None], fluxes, self.fluxes)
+        self.significance = np.where(moves[:, None], fluxes / error, self.significance)
         if self.detected:
             width = self.observed_variance()
-            moved = marginal.coefficients("gas velocity", losvd)
-            widened = marginal.coefficients("gas variance", losvd)
+            moved = moves * marginal.coefficients("gas velocity", losvd)
+            widened = moves * marginal.coefficients("gas variance", losvd)
             self.velocity = self.velocity + moved.clip(-np.sqrt(width), np.sqrt(width))
             self.variance = self.variance + widened.clip(-0.6 * width, 1.5 * width)
             self.variance = self.variance.clip(-NARROWEST * self.sharpest)
             self._redraw()
+
+    def moving(self) -> Bools:
+        """Return (C,), false for the components that are held, as departures could mimic them."""
+        return self._wide() | (not self.departures)
 
     def is_real(self, component: int) -> bool:
         """Say whether a component stands out, and is no single spike narrower than any line."""
@@ -138,14 +180,18 @@ class Gas:
         is_spike = self.variance[component] <= -NARROWEST * self.sharpest and second < 3
         return bool(np.hypot(best, max(second - 1, 0)) > _DETECTED and not is_spike)
 
-    def distinct_pair(self) -> list[int] | None:
-        """Return two components' order, if both are real and they differ enough.
+    def distinct_order(self) -> list[int] | None:
+        """Return the order of two or three components, if all are real and they differ enough.
 
-        A core comes before its wings, and the brighter of two peaks before the fainter.
+        A core comes before its wings, and the brighter of two peaks before the fainter. A third
+        must be the broadest.
         """
-        if not (self.is_real(0) and self.is_real(1)):
+        if not all(map(self.is_real, range(len(self.velocity)))):
             return None
         variance, shares = self.observed_variance(), self.shares()
+        if len(variance) == 3 or self.departures:
+            is_broadest = variance[-1] > max(_LEAST_BROADER * variance[:-1].max(), _WIDE**2)
+            return list(range(len(variance))) if is_broadest else None
         if np.ptp(self.velocity) < _LEAST_APART * np.sqrt(variance.max()):
             differ = variance.max() > _LEAST_BROADER * variance.min()
             return np.argsort(variance).tolist() if differ else None
@@ -157,7 +203,7 @@ class Gas:
     def shares(self) -> Floats:
         """Return each component's share of the flux, in the lines that are seen."""
         seen = self.significance.max(axis=0) >= min(3, self.significance.max())
-        parts = self.fluxes[:, seen].clip(0).sum(axis=1)
+        parts = (self.fluxes.clip(0) * self.covered())[:, seen].sum(axis=1) + 1e-30
         return parts / parts.sum()
 
     def instrumental(self) -> float:
@@ -167,6 +213,10 @@ class Gas:
     def observed_variance(self) -> Floats:
         """Return the (C,) variance of the components, with the instrument's."""
         return self.variance + self.instrumental()
+
+    def _wide(self, sigma: float = _WIDE) -> Bools:
+        """Return (C,), true for components after the first that are over `sigma` km/s wide."""
+        return (self.variance > sigma**2) & (np.arange(len(self.variance)) > 0)
 
     def _redraw(self) -> None:
         self._profiles = [

@@ -1,4 +1,4 @@
-"""Looks for a bin's gas in what its stars leave: one component, and then a second."""
+"""Looks for a bin's gas in what its stars leave: its components, and then a free profile."""
 
 import numpy as np
 
@@ -22,6 +22,10 @@ _BROAD_OFFSETS = (-1.0, -0.4, 0.0, 0.4, 1.0)  # of the broad sigma
 _BROADEST = 4000.0  # km/s
 _BROAD_GAIN = 30.0  # in chi-squared
 _BROAD_LINES = 4
+
+_PROFILE_SEEN = 15.0  # errors
+_DEPARTURE_GAIN = 16.0  # in chi-squared
+_PEAK_SEEN = 3.0  # errors
 
 
 def find_first(gas: Gas, models: list[Floats], stellar_velocity: float) -> None:
@@ -70,12 +74,12 @@ def find_leftover(gas: Gas, models: list[Floats], stellar_velocity: float) -> bo
     return chosen.any() and _add_best_match(gas, models, trials[:, chosen], _BROAD_GAIN)
 
 
-def _trials(gas: Gas, stellar_velocity: float) -> Floats:
+def _trials(gas: Gas, centre: float) -> Floats:
     """Return (2, n) velocities and dispersions, close enough together for any line to match one."""
     steps = 0.7 * np.sqrt(np.square(_SIGMAS) + gas.sharpest)
     offsets = [np.arange(-(_REACH // step), _REACH // step + 1) * step for step in steps]
     sigma = np.repeat(_SIGMAS, list(map(len, offsets)))
-    return np.array([stellar_velocity + np.concatenate(offsets), sigma])
+    return np.array([centre + np.concatenate(offsets), sigma])
 
 
 def _add_best_match(gas: Gas, models: list[Floats], trials: Floats, least: float) -> bool:
@@ -113,11 +117,11 @@ def give_up(gas: Gas, stellar_velocity: float) -> None:
 
 
 def find_broader(gas: Gas, marginal: Marginal, losvd: Floats) -> bool:
-    """Start a second component, if one explains what no other term can; say whether it does."""
-    first, instrumental = np.sqrt(gas.observed_variance()[0]), gas.instrumental()
+    """Start a broader component, if one explains what no other term can; say whether it does."""
+    widest, instrumental = np.sqrt(gas.observed_variance().max()), gas.instrumental()
     trials = [
         (gas.velocity[0] + offset * sigma, sigma**2 - instrumental)
-        for sigma in first * np.array(_BROAD_RATIOS)
+        for sigma in widest * np.array(_BROAD_RATIOS)
         for offset in _BROAD_OFFSETS
         if sigma < _BROADEST
     ]
@@ -132,7 +136,7 @@ def find_broader(gas: Gas, marginal: Marginal, losvd: Floats) -> bool:
     ]
     overlap, power = marginal.unexplained(
         [np.hstack(list(profiles[:, 0])) for profiles in drawn],
-        [one.flux - marginal.model(number, losvd) for number, one in enumerate(spectra)],
+        _residuals(gas, marginal, losvd),
     )
     gain = (np.maximum(overlap, 0) ** 2 / power).reshape(len(trials), -1)
     best = int(np.argmax(gain.sum(axis=1)))
@@ -142,3 +146,37 @@ def find_broader(gas: Gas, marginal: Marginal, losvd: Floats) -> bool:
     fluxes[brightest] = (np.maximum(overlap, 0) / power).reshape(len(trials), -1)[best]
     gas.add_component(*trials[best], fluxes)
     return True
+
+
+def free_profile(gas: Gas, marginal: Marginal, losvd: Floats) -> bool:
+    """Let the lines' profile depart from the Gaussians, if the data ask; say whether they do."""
+    if gas.significance.max() < _PROFILE_SEEN:
+        return False
+    velocity, sigma = trials = _trials(gas, float(gas.shares() @ gas.velocity))
+    departures, residuals = gas.moved_light(trials, gas.fluxes), _residuals(gas, marginal, losvd)
+    overlap, power = marginal.unexplained(departures, residuals)
+    if _has_rejected_peak(gas, residuals, velocity[sigma == _SIGMAS[0]]):
+        for segment, columns in zip(gas.segments, departures, strict=True):
+            segment.restore(columns.max(axis=1))
+    elif np.max(overlap**2 / power) < _DEPARTURE_GAIN:
+        return False
+    gas.depart(trials)
+    return True
+
+
+def _has_rejected_peak(gas: Gas, residuals: list[Floats], velocity: Floats) -> bool:
+    """Say whether a line's outliers, at one of (n,) velocities, recur in another line.
+
+    A cosmic ray's would not.
+    """
+    trials, found = np.tile(velocity, (2, 1)), []
+    for one, shapes, residual in zip(gas.segments, gas.shapes, residuals, strict=True):
+        weight = np.tile(one.spectrum.usable / one.noise**2, (2, 1))
+        both = np.array([residual * ~one.used, residual])
+        found.append(shapes.matches(both, weight, trials, np.full_like(trials, _SIGMAS[0] ** 2))[1])
+    rejected, whole = np.minimum(np.max(found, axis=0), gas.significance.max(axis=0)) > _PEAK_SEEN
+    return bool(np.any(rejected.any(axis=1) & (whole.sum(axis=1) > 1)))
+
+
+def _residuals(gas: Gas, marginal: Marginal, losvd: Floats) -> list[Floats]:
+    return [one.spectrum.flux - marginal.model(n, losvd) for n, one in enumerate(gas.segments)]

@@ -57,6 +57,12 @@ class LineShapes:
         moved = self._members._replace(strength=self._exchange)
         return self._drawn(moved, velocity, variance, 1)[:, 0]
 
+    def blends(self, velocity: Floats, variance: Floats, fluxes: Floats) -> Floats:
+        """Return (P, n): all the lines together, with (L,) fluxes, for (n,) kinematics."""
+        strength, line = self._members.strength, self._members.line
+        summed = self._members._replace(strength=strength * fluxes[line], line=0 * line)
+        return self._drawn(summed, velocity, variance, 1)[:, 0, :, 0].T
+
     def slopes(self, profiles: Floats, fluxes: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Return (n, P) derivatives by velocity and by variance, given (n, L) fluxes."""
         observed = variance[:, None] + self.instrumental
@@ -79,7 +85,7 @@ class LineShapes:
         return overlap / power, overlap / np.sqrt(power)
 
     def _drawn(self, members: _Members, velocity: Floats, variance: Floats, orders: int) -> Floats:
-        profiles = np.zeros((len(velocity), orders, len(self._position), len(self.instrumental)))
+        profiles = np.zeros((len(velocity), orders, len(self._position), members.line[-1] + 1))
         _draw(self._position, members, np.array([velocity, variance]), profiles)
         return profiles
 

@@ -30,6 +30,7 @@ _TRUST = {
     "mismatch of depth": 8.0,
     "dilution": 2.0,
     "gas profiles": 1.0,
+    "gas departures": 1.0,
 }
 SHARED = ("mismatch", "patterns", "dilution", "ripples")
 _TRUSTED_DEPTH = 0.3
@@ -108,9 +109,11 @@ class LinearModel:
             segment.learn_noise_scale(model, fitted_share)
         return models
 
-    def forget_scale(self, name: str) -> None:
-        """Return an adaptive term to its stated scale."""
-        self.scales = {other: scale for other, scale in self.scales.items() if other != name}
+    def forget_scales(self, *prefixes: str) -> None:
+        """Return the adaptive terms whose names so begin to their stated scales."""
+        self.scales = {
+            name: scale for name, scale in self.scales.items() if not name.startswith(prefixes)
+        }
 
     def with_weak_ripples(self, velocity: Floats, losvd: Floats) -> Marginal | None:
         """Linearise with the ripples at their stated scale, if any have grown far past it."""

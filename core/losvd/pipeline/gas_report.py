@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from losvd.base.arrays import Floats
+from losvd.base.arrays import Bools, Floats
 from losvd.model.gas import FLUX_FLOOR, Gas
 from losvd.model.mismatch import Mismatch
 from losvd.model.terms import Marginal
@@ -28,19 +28,19 @@ def report_gas(
 
     values: dict[str, float] = {}
     unit = gas.segments[0].spectrum.scale * (1 + redshift)
-    for line in np.flatnonzero(gas.covered()).tolist():
+    for line in np.flatnonzero(gas.covered()[0]).tolist():
         name = f"flux_{gas.lines[line].name}"
         values |= {name: float(total[line] * unit), f"{name}_err": float(error[line] * unit)}
     if not gas.detected:
         return values
 
-    velocity, velocity_error = _estimate(marginal, "gas velocity", losvd)
-    variance, variance_error = _estimate(marginal, "gas variance", losvd)
+    velocity, velocity_error = _step(marginal, "gas velocity", losvd, gas.moving())
+    variance, variance_error = _step(marginal, "gas variance", losvd, gas.moving())
     resolution_error = 2 * mismatch.width * gas.instrumental() if mismatch else 0
     sigma, sigma_error = dispersion(
         gas.variance + variance, np.hypot(variance_error, resolution_error)
     )
-    for component, prefix in enumerate(["gas", "gas_broad"][: len(velocity)]):
+    for component, prefix in [(0, "gas"), (-1, "gas_broad")][: len(velocity)]:
         values |= {
             f"{prefix}_v": float(gas.velocity[component] + velocity[component]),
             f"{prefix}_v_err": float(velocity_error[component]),
@@ -48,14 +48,18 @@ def report_gas(
             f"{prefix}_sigma_err": float(sigma_error[component]),
         }
     if len(velocity) > 1:
-        values["gas_broad_share"] = float(gas.shares()[1])
+        values["gas_broad_share"] = float(gas.shares()[-1])
     return values
 
 
-def _estimate(marginal: Marginal, name: str, losvd: Floats) -> tuple[Floats, Floats]:
-    """Return a term's posterior mean and standard deviation, over (n, V) LOSVDs."""
+def _step(marginal: Marginal, name: str, losvd: Floats, moving: Bools) -> tuple[Floats, Floats]:
+    """Return the (C,) last step of a term, over (n, V) LOSVDs, and the posterior's rms about it.
+
+    A held component takes none: it stays the Gaussian that fits best, as in every other bin.
+    """
     means = marginal.coefficients(name, losvd)
-    return means.mean(axis=0), np.sqrt(np.diag(marginal.covariance(name)) + means.var(axis=0))
+    step = moving * means.mean(axis=0)
+    return step, np.sqrt(np.diag(marginal.covariance(name)) + np.mean((means - step) ** 2, axis=0))
 
 
 def dispersion(variance: Floats, error: Floats) -> tuple[Floats, Floats]:
