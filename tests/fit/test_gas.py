@@ -12,6 +12,7 @@ from losvd.rotation.sources import read_field
 
 C = 299792.458
 WIDE = losvd.Spectrograph(3700, 7000, pixel=1.25, fwhm=2.8)
+GREEN_TO_RED = losvd.Spectrograph(4700, 6900, pixel=0.8, fwhm=2.6)
 OIII = {4958.91: 0.335, 5006.84: 1}
 
 
@@ -79,6 +80,17 @@ def test_a_cosmic_ray_beside_a_line_does_not_hide_fainter_gas():
     assert_near(fit(spectra, **QUICK).table[0], gas_v=20, gas_sigma=60, sigma=120)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("at", "height"), [(6573.5, 3), (6574.5, 6)])
+def test_a_cosmic_ray_far_brighter_than_the_gas_is_not_taken_for_it(at, height):
+    spectra = losvd.simulate_spectra(age=2, snr=100, instrument=GREEN_TO_RED).spectra
+    lines = {6562.8: 8, 4861.33: 2, 6583.45: 3, 6548.05: 1.01, 6716.44: 1.6, 6730.82: 1.3}
+    spectra = with_lines(spectra, lines | {at: 2 * part for at, part in OIII.items()}, 0, 110)
+    first = np.searchsorted(spectra.wavelengths.values, at * 1.01)
+    spectra.flux[0, first : first + 2] += height
+    assert_near(losvd.fit(spectra, jobs=1, **QUICK).table[0], gas_v=0, gas_sigma=110, flux_Ha=8)
+
+
 @pytest.mark.parametrize(
     ("broad", "v", "sigma"),
     [
@@ -126,8 +138,7 @@ def test_bright_lines_of_any_shape_keep_their_flux_and_spare_the_stars(snr, part
 @pytest.mark.slow
 @pytest.mark.parametrize(("snr", "broad"), [(40, 1300), (15, 850)])
 def test_an_active_nucleus_with_an_outflow_keeps_its_fluxes_and_stars(snr, broad):
-    instrument = losvd.Spectrograph(4700, 6900, pixel=0.8, fwhm=2.6)
-    spectra = losvd.simulate_spectra(age=2, snr=snr, instrument=instrument).spectra
+    spectra = losvd.simulate_spectra(age=2, snr=snr, instrument=GREEN_TO_RED).spectra
     narrow = {4861.33: 20, 6562.8: 80, 6548.05: 0.338 * 50, 6583.45: 50}
     narrow |= {at: 60 * part for at, part in OIII.items()}
     for share, v, sigma in [(0.7, 0, 40), (0.3, -90, 230)]:

@@ -160,7 +160,9 @@ class Gas:
         if self.departures:
             self.departures = self.moved_light(self._trials, fluxes)
         self.fluxes = np.where(moves[:, None], fluxes, self.fluxes)
-        self.significance = np.where(moves[:, None], fluxes / error, self.significance)
+        # A line whose core was rejected can take any flux to fit a pixel in its far wing.
+        significance = self.covered() * fluxes / error
+        self.significance = np.where(moves[:, None], significance, self.significance)
         if self.detected:
             width = self.observed_variance()
             moved = moves * marginal.coefficients("gas velocity", losvd)
@@ -174,11 +176,15 @@ class Gas:
         """Return (C,), false for the components that are held, as departures could mimic them."""
         return self._wide() | (not self.departures)
 
+    def is_spike(self, component: int) -> bool:
+        """Say whether a component is seen in one line only, and is as narrow as any may be."""
+        second = np.sort(np.append(self.significance[component], 0))[-2]
+        return bool(self.variance[component] <= -NARROWEST * self.sharpest and second < 3)
+
     def is_real(self, component: int) -> bool:
-        """Say whether a component stands out, and is no single spike narrower than any line."""
+        """Say whether a component stands out, and is no spike."""
         second, best = np.sort(np.append(self.significance[component], 0))[-2:]
-        is_spike = self.variance[component] <= -NARROWEST * self.sharpest and second < 3
-        return bool(np.hypot(best, max(second - 1, 0)) > _DETECTED and not is_spike)
+        return bool(np.hypot(best, max(second - 1, 0)) > _DETECTED) and not self.is_spike(component)
 
     def distinct_order(self) -> list[int] | None:
         """Return the order of two or three components, if all are real and they differ enough.

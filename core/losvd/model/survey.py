@@ -162,5 +162,6 @@ class Survey:
         before = self._noise_scales()
         changed = self._step(reshape=False)
         misfit = self._noise_scales() > _NOISIER * before
-        if changed or len(gas.velocity) > 1 or misfit.any():
+        # Further steps about a cosmic ray would only disguise it.
+        if len(gas.velocity) > 1 or ((changed or misfit.any()) and not gas.is_spike(0)):
             self._settle(1)

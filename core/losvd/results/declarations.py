@@ -285,7 +285,7 @@ GAS_RESULTS = (
     _speed(
         "gas_broad_v",
         "km/s",
-        "velocity of a second component: broad wings, or a fainter peak",
+        "velocity of a further component: the broadest, or a fainter peak",
         symbol="Broad gas $V$",
         colours="velocity",
     ),
