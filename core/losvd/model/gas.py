@@ -24,6 +24,7 @@ _DISTINCT = 15.0  # errors, for a line to have a profile of its own
 _PROFILE_SCALE = 0.004
 _DEPARTURE_SCALE = 0.02  # of the flux
 _WIDE = 350.0  # km/s
+BROADEST = 4000.0  # km/s; a broader or far displaced component is a fault of the continuum
 _HERMITE_NORMS = np.sqrt([[1], [2], [6], [24]])  # of orders 1 to 4
 _LEAST_BROADER = 2.0  # in observed variance
 _LEAST_APART = 1.5  # of the broader one's observed sigma
@@ -195,6 +196,8 @@ class Gas:
         if not all(map(self.is_real, range(len(self.velocity)))):
             return None
         variance, shares = self.observed_variance(), self.shares()
+        if max(np.sqrt(variance.max()), 2 * np.ptp(self.velocity)) > BROADEST:
+            return None
         if len(variance) == 3 or self.departures:
             is_broadest = variance[-1] > max(_LEAST_BROADER * variance[:-1].max(), _WIDE**2)
             return list(range(len(variance))) if is_broadest else None

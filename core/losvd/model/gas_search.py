@@ -3,7 +3,7 @@
 import numpy as np
 
 from losvd.base.arrays import Floats
-from losvd.model.gas import Gas
+from losvd.model.gas import BROADEST, Gas
 from losvd.model.line_shapes import LineShapes
 from losvd.model.terms import Marginal
 
@@ -19,7 +19,6 @@ _SECOND_PEAK = 3.0  # observed sigmas from the first
 _BRIGHT = 10.0  # angstroms of equivalent width
 _BROAD_RATIOS = (2.0, 3.0, 4.5, 7.0, 10.0, 16.0)  # to the narrow lines' observed sigma
 _BROAD_OFFSETS = (-1.0, -0.4, 0.0, 0.4, 1.0)  # of the broad sigma
-_BROADEST = 4000.0  # km/s
 _BROAD_GAIN = 30.0  # in chi-squared
 _BROAD_LINES = 4
 
@@ -123,7 +122,7 @@ def find_broader(gas: Gas, marginal: Marginal, losvd: Floats) -> bool:
         (gas.velocity[0] + offset * sigma, sigma**2 - instrumental)
         for sigma in widest * np.array(_BROAD_RATIOS)
         for offset in _BROAD_OFFSETS
-        if sigma < _BROADEST
+        if sigma < BROADEST
     ]
     if not trials:
         return False
