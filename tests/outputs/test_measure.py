@@ -217,11 +217,13 @@ def test_a_file_of_format_1():
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_the_command_writes_one_row_its_profiles_and_a_figure(cli):
     described(known_cube((24, 24)), name=MARKUP).save("fit.h5")
+    # The light is round, so its own position angle is a matter of rounding.
+    aperture = "--radius", 3, "--ellipticity", 0.2, "--pa", 0
     for _ in range(2):
-        said = cli("measure", "fit.h5", "--radius", 3, "--ellipticity", 0.2, "--profiles", "p.ecsv")
+        said = cli("measure", "fit.h5", *aperture, "--profiles", "p.ecsv")
     (row,) = table = Table.read("fit-measure.ecsv")
     assert table.colnames[:4] == ["lambda_r", "lambda_r_err", "v_over_sigma", "v_over_sigma_err"]
-    assert row["lambda_r"] == losvd.measure("fit.h5", radius=3, ellipticity=0.2)["lambda_r"]
+    assert row["lambda_r"] == losvd.measure("fit.h5", radius=3, ellipticity=0.2, pa=0)["lambda_r"]
     assert f"{row['pa_kin']:.1f} +- {row['pa_kin_err']:.1f} deg" in said
     assert table["sigma_aperture"].unit == "km/s" and table.meta["name"] == MARKUP
     profiles = Table.read("p.ecsv")[1:]

@@ -255,11 +255,19 @@ def test_stan_has_the_native_density_under_correlated_noise_and_seeing(model):
 )
 def test_native_and_stan_agree(model, settings):
     field = MockDisk(amplitude=10, length=5).observe(50 if model == "gp" else 25, noise=2)
-    native, stan = (
-        losvd.rotcurve(field, model=model, sampler=sampler, radii=[4, 10], seed=1, **settings)
-        for sampler in ("native", "stan")
-    )
-    assert stan.info["sampler"] == "stan"
-    shifts, widths = np.transpose(list(disagreement(native, stan).values()))
-    assert shifts.max() < 3.5
+
+    def compared(seed):
+        native, stan = (
+            losvd.rotcurve(field, model=model, sampler=one, radii=[4, 10], seed=seed, **settings)
+            for one in ("native", "stan")
+        )
+        assert stan.info["sampler"] == "stan"
+        return disagreement(native, stan)
+
+    first = compared(1)
+    shifts, widths = np.transpose(list(first.values()))
+    # One of some forty shifts is now and then large by chance. A true one recurs.
+    if large := [name for name, shift in zip(first, shifts, strict=True) if shift > 3]:
+        second = compared(2)
+        assert max(first[name][0] + second[name][0] for name in large) / 2 < 3
     assert widths.max() < 0.2

@@ -101,7 +101,9 @@ def test_errors_reach_the_truth_when_noise_makes_a_face_on_disk_look_inclined(sh
 def test_errors_show_that_a_radial_flow_can_pass_for_a_turn_of_the_disk():
     disk = MockDisk(inclination=35, speed=180, outflow=lambda radius: 30 * np.tanh(radius / 4))
     field = disk.observe(100, noise=5)
-    free, told = fit(field, near_side=40), fit(field, near_side=40, pa=(130, 0.5))
+    # Without an inclination, the chance that the disk is face-on can set both errors.
+    known = {"near_side": 40, "inclination": (35, 3)}
+    free, told = fit(field, **known), fit(field, **known, pa=(130, 0.5))
     for curve in (free, told):
         assert_holds(curve, "v_exp", disk.outflow(RADII))
         assert_holds(curve, "pa", 130)
