@@ -33,6 +33,7 @@ def test_speaks_up_when_a_wrong_library_makes_the_wings():
     assert {row["bin"] for row in table if "wings" in row["moved"]} == {0, 1}
 
 
+@pytest.mark.slow
 def test_says_what_it_could_not_test(cli):
     spectra = losvd.simulate_spectra(count=2).spectra
     flux = spectra.flux.copy()

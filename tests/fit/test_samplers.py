@@ -186,6 +186,7 @@ def test_native_agrees_with_stan(name):
         ("gp", "mixture"),
     ],
 )
+@pytest.mark.slow
 def test_the_comparison_tells_neighbouring_priors_apart(one, other):
     assert disagreement(native(one), native(other)) > AGREED
 

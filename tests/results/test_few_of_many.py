@@ -15,6 +15,7 @@ from losvd.data import bin_rows
 ROWS = 50_000
 
 
+@pytest.mark.slow
 def test_two_of_fifty_thousand_rows(tmp_path):
     one = losvd.simulate_spectra().spectra
     fit(one, **QUICK)  # so that compiling is not counted

@@ -106,6 +106,7 @@ def test_our_figures_are_told_from_a_users_own(cli, suffix):
     assert "would be lost" in cli(*command, f"theirs.{suffix}", fails=True)
 
 
+@pytest.mark.slow
 def test_the_figure_beside_a_rotation_curve_takes_a_free_name(cli, monkeypatch):
     monkeypatch.setattr(run, "_fit", lambda *_: losvd.load("curve.h5"))
     cli("plot", "fit.h5", "--maps", "v", "--dpi", 30, "-o", "g.png")

@@ -69,6 +69,7 @@ def test_radii_beyond_the_data_are_marked_and_change_nothing(lumpy):
 @pytest.mark.parametrize(
     ("model", "flipped", "near_side"), [("gp", False, 40), ("poly", True, 220), ("poly", False, 70)]
 )
+@pytest.mark.slow
 def test_a_radial_flow_that_varies_with_radius_is_recovered(model, flipped, near_side):
     def outflow(radius):
         return 45 * np.sin(radius / 3) * np.exp(-radius / 9) if model == "gp" else radius**2 / 6
