@@ -47,6 +47,7 @@ def install(tmp_path, monkeypatch):
     sys.modules.pop("outsider", None)
 
 
+@pytest.mark.slow
 def test_importing_the_whole_core_loads_no_built_in_plugin():
     script = """if True:
         import importlib, pkgutil, sys, losvd

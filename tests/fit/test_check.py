@@ -23,6 +23,7 @@ def test_quiet_on_well_matched_spectra_real_wings_included(cli):
     assert "results file" in cli("check", "fit.h5", "-o", "fit.h5", fails=True)
 
 
+@pytest.mark.slow
 def test_speaks_up_when_a_wrong_library_makes_the_wings():
     # Metal-poor stars with a Gaussian LOSVD, fitted with one metal-rich population.
     spectra = losvd.simulate_spectra(snr=100, age=8, metallicity=-0.4, count=2).spectra

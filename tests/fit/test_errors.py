@@ -55,6 +55,7 @@ def test_errors_cover_the_truth_on_fresh_simulations_of_other_stars():
         assert 0.54 < covered < 0.88, name
 
 
+@pytest.mark.slow
 def test_the_shared_error_is_what_does_not_average_down():
     table = fit(losvd.simulate_spectra(snr=250, count=24).spectra).table
     whole, shared = np.median(table["v_err"].value), np.median(table["v_syserr"].value)
@@ -151,6 +152,7 @@ def test_the_prior_is_not_passed_off_as_a_measurement(tmp_path):
     assert written["dv"][0] < 0.8 * result.table["v_err"][0]
 
 
+@pytest.mark.slow
 def test_contraction_is_the_share_of_a_true_change_that_the_estimate_follows():
     table = fit(losvd.simulate_spectra("hermite", sigma=130, snr=25, count=30).spectra).table
     assert np.mean(table["h3"]) / 0.08 == pytest.approx(np.mean(table["h3_contraction"]), abs=0.25)

@@ -25,6 +25,7 @@ A_FIFTH = 0.2  # of an error
 @pytest.mark.parametrize(
     "snr", [80, *(pytest.param(n, marks=pytest.mark.slow) for n in (5, 25, 300))]
 )
+@pytest.mark.slow
 def test_the_fast_likelihood_gives_the_exact_posterior(snr, age):
     spectra = losvd.simulate_spectra("skewed", snr=snr, age=age, seed=1).spectra
     shift, width = shifts_from_exact(*planned(spectra))

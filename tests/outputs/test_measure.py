@@ -54,6 +54,7 @@ def observed(fit, own=0.01, shared=0.0, spin=1.0, seed=0):
 
 @settings(max_examples=8)
 @given(st.integers(0, 359), st.integers(0, 359), st.booleans(), st.floats(0, 0.6))
+@pytest.mark.slow
 def test_without_noise_the_sums_are_the_textbooks(pa, rotation, mirrored, ellipticity):
     fit = known_cube((24, 24), pa=pa, rotation=rotation, mirrored=mirrored)
     truths = observed(fit)
@@ -78,6 +79,7 @@ def test_errors_are_the_scatter_about_the_truth(spin):
     assert np.std(misses, axis=0) == pytest.approx(1, abs=0.25)
 
 
+@pytest.mark.slow
 def test_noise_is_not_taken_for_rotation():
     results = []
     for seed in range(10):
@@ -154,6 +156,7 @@ def test_the_default_aperture_is_the_half_light_ellipse_if_the_bins_cover_it():
     assert "of the aperture has kinematics" in losvd.measure(known_cube(), radius=9).summary()
 
 
+@pytest.mark.slow
 def test_profiles_follow_a_twist_and_end_where_the_bins_do():
     fit = known_cube((40, 40), 1)
     x, y = fit.data.x, fit.data.y

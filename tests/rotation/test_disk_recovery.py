@@ -58,6 +58,7 @@ def test_the_checks_tell_the_models_apart(lumpy):
     assert not says(lumpy["gp"], "more correlated")
 
 
+@pytest.mark.slow
 def test_radii_beyond_the_data_are_marked_and_change_nothing(lumpy):
     wider = fit(LUMPY.observe(), radii=[*RADII, 30, 60]).table
     assert list(wider["extrapolated"]) == [False] * 4 + [True] * 2
@@ -172,6 +173,7 @@ def test_noise_alone_is_not_called_rotation():
     assert says(curve, "no ordered rotation")
 
 
+@pytest.mark.slow
 def test_noise_that_is_round_on_the_sky_does_not_tilt_the_disk():
     disk = MockDisk(inclination=68, amplitude=12, length=1.8, round_on_sky=True)
     curve = fit(disk.observe(250, noise=2))

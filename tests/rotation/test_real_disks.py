@@ -23,6 +23,7 @@ def assert_holds(curve, name, truth, deviations=2.5):
     assert (np.abs(value - truth) < deviations * error).all(), (name, value, error, truth)
 
 
+@pytest.mark.slow
 def test_a_plain_disk_is_called_neither_barred_nor_warped(tmp_path):
     disk = MockDisk()
     curve = fit(disk.observe(100))
@@ -111,6 +112,7 @@ def test_errors_show_that_a_radial_flow_can_pass_for_a_turn_of_the_disk():
     assert told.maps["noncircular"].std() > 1.5 * free.maps["noncircular"].std()
 
 
+@pytest.mark.slow
 def test_each_side_and_each_harmonic_is_measured():
     field = MockDisk(pa=0, inclination=60, x0=0, y0=0).observe(200, noise=1)
     theta, radius = np.arctan2(-2 * field.x, field.y), np.hypot(2 * field.x, field.y)
@@ -126,6 +128,7 @@ def test_each_side_and_each_harmonic_is_measured():
 
 
 @pytest.mark.parametrize("tracer", ["stars", "gas"])
+@pytest.mark.slow
 def test_the_drift_correction_gives_the_circular_speed_of_an_exponential_disk(tracer):
     disk = MockDisk(pa=0, inclination=60, x0=0, y0=0, speed=170, rise=2)
     field = disk.observe(100, noise=2, tracer=tracer)
@@ -142,6 +145,7 @@ def test_the_drift_correction_gives_the_circular_speed_of_an_exponential_disk(tr
     assert "corrected for asymmetric drift" in curve.summary()
 
 
+@pytest.mark.slow
 def test_a_subtracted_systemic_velocity_is_remarked_on():
     field = MockDisk(rise=8).observe(60)
     field = replace(field, v=1.1 * field.v)

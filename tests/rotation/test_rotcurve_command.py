@@ -28,6 +28,7 @@ def curve():
     return losvd.rotcurve(FIELD, model="poly", inclination=(50, 5), seed=2)
 
 
+@pytest.mark.slow
 def test_the_command_writes_results_a_figure_and_exports(cli, table, curve):
     arguments = ["--model", "poly", "--inclination", 50, 5, "--seed", 2]
     output = cli("rotcurve", table, *arguments, "--distance", 20.6265)
@@ -57,6 +58,7 @@ def test_comparing_finds_the_model_that_the_data_need(cli):
     assert losvd.load("lumpy-curve.h5").info["model"] == "poly"
 
 
+@pytest.mark.slow
 def test_an_export_does_not_replace_the_table_that_was_fitted(cli, table):
     Path(table).write_text(before := "# object = NGC1\n" + Path(table).read_text())
     assert "NGC1" in cli("rotcurve", table, "--model", "poly")
@@ -76,6 +78,7 @@ def test_results_survive_the_file(curve, tmp_path):
     assert loaded.posterior()["v_rot"].shape == (4, 250, 20)
 
 
+@pytest.mark.slow
 def test_maps_are_drawn_east_left_and_centred_on_systemic(curve, tmp_path):
     image = plot_map(curve, Figure().add_subplot())
     assert np.mean(image.get_clim()) == pytest.approx(curve.estimate("v_sys")[0])
@@ -103,6 +106,7 @@ def test_options_for_one_model_choose_it():
     assert losvd.rotcurve(FIELD, options={"poly": {"terms": 2}}, seed=1).info["model"] == "poly"
 
 
+@pytest.mark.slow
 def test_the_number_of_cores_does_not_change_the_result():
     one, two = (losvd.rotcurve(FIELD, model="gp", radii=[5], seed=1, jobs=n) for n in (1, 2))
     np.testing.assert_equal(one.draws, two.draws)
