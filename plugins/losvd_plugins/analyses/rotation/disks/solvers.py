@@ -9,8 +9,9 @@ import numpy as np
 from scipy.linalg import blas, cholesky_banded, lapack
 
 from losvd import DiskData, Floats
-from losvd.kernels import kernel, leaf_kernel, solve_lower, solve_upper
+from losvd.kernels import kernel, leaf_kernel
 
+from .lapack import factorise_upper
 from .lattice import Lattice, RandomField
 
 Method = Literal["auto", "exact", "lattice"]
@@ -51,7 +52,10 @@ class Process:
 
     @cached_property
     def factor(self) -> tuple[Floats, float]:
-        """The (N, N) lower Cholesky factor of the whole covariance, and its log determinant."""
+        """The (N, N) Cholesky factor of the whole covariance, and its log determinant.
+
+        Only the factor's lower triangle is set.
+        """
         covariance = self.data.covariance
         if covariance is None:
             return _factorise(self.points, self.amplitude, self.variance, _NO_COVARIANCE)
@@ -87,7 +91,7 @@ class ExactSolver:
     def __init__(self, process: Process, rows: Floats) -> None:
         self._process, self._rows = process, rows
         self._factor, self.log_determinant = process.factor
-        whitened = blas.dtrsm(1.0, self._factor.T, rows.T, trans_a=True)
+        whitened = blas.dtrsm(1.0, self._factor, rows.T, lower=True)
         self.products = whitened.T @ whitened
 
     def draw(self, combination: Floats, rng: np.random.Generator) -> Field:
@@ -97,7 +101,7 @@ class ExactSolver:
         heights = rng.standard_normal(lattice.shape)
         prior_draw = process.amplitude * lattice.evaluate(heights, process.points)
         prior_draw += process.data.draw_noise(process.scatter, rng)
-        weights = _solved(self._factor, combination @ self._rows - prior_draw)
+        weights = lapack.dpotrs(self._factor, combination @ self._rows - prior_draw, lower=True)[0]
         heights += process.amplitude * lattice.project(weights, process.points)
         return RandomField.extend(lattice, heights, rng)
 
@@ -119,27 +123,23 @@ def _factorise(
     points: Floats, amplitude: float, variance: Floats, covariance: Floats
 ) -> tuple[Floats, float]:
     count = len(variance)
-    first, second, matrix = points[0], points[1], np.empty((count, count))
+    matrix = np.empty((count, count))
     for i in range(count):
-        line, x, y = matrix[i], first[i], second[i]
-        for j in range(i):
+        line, first, second = matrix[i, i:], points[0, i:], points[1, i:]
+        x, y = first[0], second[0]
+        for j in range(len(line)):
             squared_distance = (first[j] - x) ** 2 + (second[j] - y) ** 2
             line[j] = amplitude**2 * falling_exponential(squared_distance / 2)
         if len(covariance):
-            for j in range(i):
-                line[j] += covariance[i, j]
-        line[i] = amplitude**2 + variance[i]
-    factor, log_determinant = np.linalg.cholesky(matrix), 0.0
+            noise = covariance[i, i:]
+            for j in range(len(line)):
+                line[j] += noise[j]
+        line[0] = amplitude**2 + variance[i]
+    factorise_upper(matrix)
+    log_determinant = 0.0
     for i in range(count):
-        log_determinant += 2 * np.log(factor[i, i])
-    return factor, log_determinant
-
-
-@kernel
-def _solved(factor: Floats, vector: Floats) -> Floats:
-    solve_lower(factor, vector)
-    solve_upper(factor, vector)
-    return vector
+        log_determinant += 2 * np.log(matrix[i, i])
+    return matrix.T, log_determinant
 
 
 class LatticeSolver:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from losvd import Floats
+from losvd.kernels import kernel
 
 _DEGREES_OF_FREEDOM = 8
 _COMPONENTS = 5
@@ -47,8 +48,7 @@ class Mixture:
 
     def log_terms(self, points: Floats) -> Floats:
         """Return (C, n) each weighted component's log density."""
-        whitened = self._inverses @ (np.ascontiguousarray(points.T) - self.centres[:, :, None])
-        squares = np.einsum("cdn,cdn->cn", whitened, whitened)
+        squares = _squared_distances(np.ascontiguousarray(points.T), self.centres, self._inverses)
         power = (_DEGREES_OF_FREEDOM + points.shape[1]) / 2
         return self._log_peaks[:, None] - power * np.log(1 + squares / _DEGREES_OF_FREEDOM)
 
@@ -57,6 +57,22 @@ class Mixture:
         terms = self.log_terms(points)
         largest = terms.max(axis=0)
         return largest + np.log(np.exp(terms - largest).sum(axis=0))
+
+
+@kernel
+def _squared_distances(points: Floats, centres: Floats, inverses: Floats) -> Floats:
+    """Return (C, n) the Mahalanobis distances squared of (D, n) points from each centre."""
+    squares, whitened = np.zeros((len(centres), points.shape[1])), np.empty(points.shape[1])
+    for component, total in enumerate(squares):
+        for row in range(len(points)):
+            whitened[:] = 0
+            for column in range(row + 1):
+                factor, centre = inverses[component, row, column], centres[component, column]
+                for n, coordinate in enumerate(points[column]):
+                    whitened[n] += factor * (coordinate - centre)
+            for n in range(len(total)):
+                total[n] += whitened[n] ** 2
+    return squares
 
 
 def fit_mixture(points: Floats, modes: Mixture, rng: np.random.Generator) -> Mixture:

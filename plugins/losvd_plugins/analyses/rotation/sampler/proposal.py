@@ -21,6 +21,8 @@ _KERNEL_VARIANCE = 300.0
 """The length is in standard deviations of the points, the variance in squared log density."""
 _LEAST, _MOST = 0.04, 20.0
 """Limits on the factor by which the interpolant may change the mixture's density."""
+_BLOCK = 128
+"""Points interpolated at a time, so that their kernel stays in the processor's cache."""
 _TYPICAL = 150
 _EXPLORING = 0.6
 """The next mixture is fitted to this power of the density, so that it covers the far tails."""
@@ -57,9 +59,11 @@ class Interpolant:
 
     def __call__(self, points: Floats) -> Floats:
         whitened = (points - self._mean) @ self._whiten
-        fitted = self._kernel(whitened) @ self._weights
-        fitted += self._monomials(whitened) @ self._coefficients
-        return self._highest + np.minimum(fitted - self._level, 1)
+        fitted = [
+            self._kernel(block) @ self._weights + self._monomials(block) @ self._coefficients
+            for block in np.array_split(whitened, len(points) // _BLOCK + 1)
+        ]
+        return self._highest + np.minimum(np.concatenate(fitted) - self._level, 1)
 
     def _monomials(self, whitened: Floats) -> Floats:
         padded = np.column_stack([whitened, np.ones(len(whitened))])
