@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from astropy.io import fits
 from astropy.wcs import WCS
-from scipy import ndimage, signal
+from scipy import interpolate, ndimage, signal
 
 import losvd
 from losvd.prepare.libraries import read_library
@@ -276,7 +276,8 @@ def _shifted_spectra(body: Body, log_rest: np.ndarray, library: losvd.Library) -
         np.nan_to_num(library.flux)
         / np.nanmedian(library.flux[:, abs(air - 5150) < 350], 1)[:, None]
     )
-    stars = np.interp(wavelength, air, weights @ flux / weights.sum())
+    # Linear interpolation would broaden the lines by 0.4 of the library's pixel.
+    stars = interpolate.make_interp_spline(air, weights @ flux / weights.sum(), k=5)(wavelength)
     own = np.median(library.fwhm) / 2.3548 / np.exp(log_rest.mean()) * LIGHT_SPEED
     spectrum = ndimage.gaussian_filter1d(stars, np.sqrt(INSTRUMENTAL**2 - own**2) / (_STEP / 3))
     for at, strength in _GAS.items():
