@@ -49,31 +49,27 @@ def bins_with_gas(fit: Fit) -> Bools:
 
 
 def detected_lines(fit: Fit, numbers: Ints | None = None) -> dict[str, float]:
-    """Return the lines detected in the bins `numbers`, by default any, brightest first.
+    """Return the flux of each line that is detected in the bins `numbers`, brightest first.
 
-    The values are the sums over those bins of each detection's significance.
+    The flux is summed over those of the bins that have gas. By default, all bins are searched.
     """
     if "gas_v" not in fit.table.colnames:
         return {}
     numbers = np.arange(len(fit)) if numbers is None else numbers
-    with_gas, found = numbers[bins_with_gas(fit)[numbers]], {}
+    with_gas, totals = numbers[bins_with_gas(fit)[numbers]], {}
     for column in fit.schema.columns:
         if column.name.startswith("flux_") and column.has_error and column.wavelengths:
-            ratio = fit.table[column.name].value / fit.table[column.error.name].value
-            seen = ratio[with_gas][ratio[with_gas] > DETECTED]
+            flux, error = (fit.table[one.name].value[with_gas] for one in (column, column.error))
             # With many bins, a few pass the threshold by chance, so over 2% of them must.
-            if len(seen) > len(with_gas) // 50:
-                found[column.name.removeprefix("flux_")] = float(seen.sum())
-    flux = {name: np.nansum(fit.table[f"flux_{name}"].value[with_gas]) for name in found}
-    return dict(sorted(found.items(), key=lambda line: -flux[line[0]]))
+            if np.count_nonzero(flux > DETECTED * error) > len(with_gas) // 50:
+                totals[column.name.removeprefix("flux_")] = float(np.nansum(flux))
+    return dict(sorted(totals.items(), key=lambda line: -line[1]))
 
 
 def line_groups(fit: Fit, numbers: Ints | None = None) -> list[LineGroup]:
-    """Return the few best groups of the lines detected in the bins `numbers`, from blue to red."""
-    strength = detected_lines(fit, numbers)
-    members = sorted(
-        (at, name) for name in strength for at in fit.column(f"flux_{name}").wavelengths
-    )
+    """Return the groups that hold the brightest of the `detected_lines`, from blue to red."""
+    flux = detected_lines(fit, numbers)
+    members = sorted((at, name) for name in flux for at in fit.column(f"flux_{name}").wavelengths)
     if not members:
         return []
     chosen = slice(None) if numbers is None else numbers
@@ -97,5 +93,5 @@ def line_groups(fit: Fit, numbers: Ints | None = None) -> list[LineGroup]:
         # For a widely spaced doublet, only the member that it is named after is shown.
         if covered and (names not in groups or f"{at[run[0]]:.0f}" in names[0]):
             groups[names] = group
-    best = sorted(groups, key=lambda names: -max(map(strength.__getitem__, names)))[:_MOST_GROUPS]
-    return sorted((groups[names] for names in best), key=lambda group: group.low)
+    brightest = sorted(groups, key=lambda names: -max(flux[name] for name in names))[:_MOST_GROUPS]
+    return sorted((groups[names] for names in brightest), key=lambda group: group.low)
