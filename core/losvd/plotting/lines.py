@@ -14,6 +14,8 @@ _MOST_GROUPS = 4
 _BLENDED = 2000.0  # km/s
 _LEAST_MARGIN = 900.0  # km/s
 _GREEK = {"a": "alpha", "b": "beta", "g": "gamma", "d": "delta", "eps": "epsilon"}
+# A name does not say whether its line is forbidden, so the usual permitted ones are listed.
+_PERMITTED = re.compile(r"He[IVX]+\d+|OI8446|(MgII|CaII|CIV)\d+")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def line_label(name: str) -> str:
     if not (parts := re.fullmatch(r"([A-Z][a-z]?)([IVX]+)(\d+)", name)):
         return name
     ion = f"{parts[1]} {parts[2]}"
-    return f"{ion} {parts[3]}" if parts[1] == "He" else f"[{ion}] {parts[3]}"
+    return f"{ion} {parts[3]}" if _PERMITTED.fullmatch(name) else f"[{ion}] {parts[3]}"
 
 
 def bins_with_gas(fit: Fit) -> Bools:
