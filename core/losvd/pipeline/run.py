@@ -215,7 +215,8 @@ def fit_arrays(
 
     Args:
         wavelength: (P,) observed, in angstroms or as a quantity with a unit.
-        flux, error: (P,) or (N, P); errors are standard deviations, estimated if not given.
+        flux, error: (P,) or (N, P); errors are standard deviations, estimated if not given. A flux
+            without a unit is taken to be per unit wavelength.
         fwhm: observed resolution in angstroms: a number, (P,), (N, P) or a file.
         medium: "air" (assumed, with a warning) or "vacuum".
         redshift: a number or (N,); measured if not given.
@@ -240,6 +241,7 @@ def fit_arrays(
         fwhm=None if in_file else Quantity(fwhm, "Angstrom").value,
         redshift=None if redshift is None else np.asarray(redshift, dtype=float)[()],
         names=names,
+        flux_unit=str(flux.unit) if isinstance(flux, Quantity) else "",
     )
     if in_file:
         settings["fwhm"] = fwhm
