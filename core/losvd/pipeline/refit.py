@@ -30,7 +30,17 @@ log = logging.getLogger(__name__)
 
 _Arguments = ParamSpec("_Arguments")
 # These options shaped the stored spectra, so changing one needs the original input.
-_NEED_THE_INPUT = ("arms", "wcs", "error", "reader", "quality", "binning", "snr", "min_snr")
+_NEED_THE_INPUT = (
+    "arms",
+    "wcs",
+    "error",
+    "reader",
+    "quality",
+    "noise",
+    "binning",
+    "snr",
+    "min_snr",
+)
 # A run records the defaults that it chose. Changing an option resets those that depend on it.
 _DEPENDENT_DEFAULTS = {
     "prior": ("sampler",),
@@ -92,10 +102,8 @@ def refit(source: Result, output: str | PathLike[str] | None = None, **changes: 
 def _changed_settings(fit: Fit, changes: dict[str, Any]) -> Settings:
     recorded = asdict(fit.settings)
     changes = {name.replace("-", "_"): value for name, value in changes.items()}
-    needing = [name for name in changes if name in _NEED_THE_INPUT]
-    needing += ["noise"] * (changes.get("noise") == "estimate")
-    for name in needing:
-        if name not in recorded or changes[name] != recorded[name]:
+    for name, value in changes.items():
+        if name in _NEED_THE_INPUT and (name not in recorded or value != recorded[name]):
             raise LosvdError(
                 f"a fit stores its spectra already read and binned, so {name} cannot change; "
                 f"fit its input, {fit.source}, instead"
