@@ -28,6 +28,7 @@ NOTABLE_SHIFT = 3.0
 _WINGS_BEGIN = 2.0  # sigmas from the centre
 _DEFAULT_BINS = 10
 _FEWEST_FOR_WORKERS = 4
+_NO_STARS = "no stars are detected, so there are no kinematics to compare"
 _FREE_DEPTH = Priors(dilution=replace(Priors.dilution, scale=0.5))
 
 
@@ -52,7 +53,7 @@ def check(
         A row for each bin and variant. `v`, `sigma`, `h3`, `h4` and `wings` are the variant's value
         less the fit's, in units of the larger of their errors. `wings` is the light more than two
         sigmas from the centre. `moved` names those that shift by more than 3. `untested` is empty,
-        or says why that variant could not be fitted.
+        or says why that variant could not be compared with the fit.
     """
     if not isinstance(fit, Fit):
         fit = Fit.load(fit, lazy=True)
@@ -91,7 +92,9 @@ def check(
                     fitter = replace(fitter, maker=replace(fitter.maker, priors=_FREE_DEPTH))
                 variant = execute(fitter, data, numbers, {}, None, workers)
                 shifts = _shifts(fit, variant, numbers)
-                untested = np.where(variant.fitted, "", variant.table["note"])[numbers].tolist()
+                unmeasured = np.where(np.isnan(shifts).all(axis=1), _NO_STARS, "")
+                notes = variant.table["note"][numbers]
+                untested = np.where(variant.fitted[numbers], unmeasured, notes).tolist()
             except LosvdError as error:
                 log.warning("Nothing to compare with %s: %s", name, error)
                 shifts = np.full((len(numbers), len(QUANTITIES)), np.nan)

@@ -20,6 +20,7 @@ from losvd.kernels.compilation import announcing_compilation
 from losvd.pipeline.execute import execute
 from losvd.pipeline.observation import Observation
 from losvd.pipeline.plan import plan_fit
+from losvd.prepare.libraries import GIVEN_AS_ARRAYS
 from losvd.results.fit import Fit
 from losvd.results.result import Result
 from losvd.results.safe_writing import results_path
@@ -70,9 +71,9 @@ def refit(source: Result, output: str | PathLike[str] | None = None, **changes: 
     if not isinstance(source, Fit):
         raise LosvdError(f"only a fit of `losvd run` can be fitted again, not a {source.label}")
     library = changes["templates"] if isinstance(changes.get("templates"), Library) else None
-    settings = _changed_settings(source, changes | ({"templates": "(arrays)"} if library else {}))
-    if settings.templates == "(arrays)" and library is None:
-        raise LosvdError("this fit's templates were given as arrays; give them again as templates")
+    settings = _changed_settings(
+        source, changes | ({"templates": GIVEN_AS_ARRAYS} if library else {})
+    )
     numbers = _stored_bins(source, settings)
     path = None if output is None else results_path(output, "refit.h5", source.source)
 

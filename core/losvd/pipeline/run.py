@@ -27,6 +27,7 @@ from losvd.pipeline.inputs import (
 from losvd.pipeline.observation import Observation
 from losvd.pipeline.plan import plan_fit
 from losvd.pipeline.refit import also_refitting
+from losvd.prepare.libraries import GIVEN_AS_ARRAYS
 from losvd.results.fit import Fit
 from losvd.results.safe_writing import results_path
 from losvd.results.versions import software_versions
@@ -146,7 +147,9 @@ def fit(
     """
     settings = {name: value for name, value in locals().items() if name in _SETTINGS}
     library = templates if isinstance(templates, Library) else None
-    settings.update(templates=templates if library is None else "(arrays)", options=options or {})
+    settings.update(
+        templates=templates if library is None else GIVEN_AS_ARRAYS, options=options or {}
+    )
     chosen = Settings.parse(settings | others)
     arms = arms if type(arms) in (list, tuple) else [arms]
     if wcs is not None or error is not None:

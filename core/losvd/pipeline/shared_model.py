@@ -27,7 +27,7 @@ from losvd.pipeline.observation import Observation
 from losvd.pipeline.plan import plan_fit, resolve_components
 from losvd.pipeline.problem import ProblemMaker
 from losvd.pipeline.region import BinData
-from losvd.prepare.libraries import load_library
+from losvd.prepare.libraries import GIVEN_AS_ARRAYS, load_library
 from losvd.results.fit import Fit
 from losvd.results.versions import software_versions
 from losvd.tasks import fingerprint
@@ -233,10 +233,8 @@ def _typical_of(data: BinnedSpectra) -> BinData:
 def _library(fit: Fit, templates: str | Library | None, registry: Registry) -> Library:
     if isinstance(templates, Library):
         return templates
-    if templates is not None:
-        return load_library(templates, registry)
-    if fit.settings.templates == "(arrays)":
-        raise LosvdError("this fit's templates were given as arrays; give them again as templates")
+    if templates is not None or fit.settings.templates == GIVEN_AS_ARRAYS:
+        return load_library(templates or GIVEN_AS_ARRAYS, registry)
     try:
         return load_library(fit.settings.templates, registry)
     except LosvdError as error:

@@ -14,12 +14,17 @@ from losvd.prepare.zero_point import aligned
 
 log = logging.getLogger(__name__)
 
+GIVEN_AS_ARRAYS = "(arrays)"
+"""What the setting `templates` records when a `Library` was given in place of a name."""
+
 
 def load_library(request: str | None = None, registry: Registry | None = None) -> Library:
     """Load the templates for a name, a path, NAME:PATH, or the default for None.
 
     Their medium and velocity zero point are made those of the default ones, where they overlap.
     """
+    if request == GIVEN_AS_ARRAYS:
+        raise LosvdError("this fit's templates were given as arrays; give them again as templates")
     registry = registry or Registry()
     library = read_library(request, registry)
     if request is None or library.zero_point is not None:
