@@ -17,16 +17,9 @@ from losvd.data.masks import MaskedRange
 from losvd.data.settings import Settings
 from losvd.data.spectra import BinnedSpectra, Spectra
 from losvd.pipeline.assumptions import complete, state_assumptions
-from losvd.pipeline.inputs import (
-    Source,
-    describe_source,
-    pixels_of,
-    read_arms,
-    settle_windows,
-    sharp_enough,
-)
+from losvd.pipeline.inputs import Source, describe_source, read_arms
 from losvd.pipeline.plan import requested_lines, requested_mask, resolve_components
-from losvd.pipeline.region import windows_for_gas
+from losvd.pipeline.windows import pixels_of, settle_windows, sharper_library, windows_for_gas
 from losvd.prepare.binning import bin_spectra, levels_in, renumbered, summed_bins
 from losvd.prepare.levels import Levels
 from losvd.prepare.libraries import load_library
@@ -74,7 +67,7 @@ class Observation:
         with threadpool_limits(1):
             spectra = complete(spectra, settings, library)
             if settings.templates is None:
-                sharper = sharp_enough(spectra, settings, library, registry)
+                sharper = sharper_library(spectra, settings, library, registry)
                 name, library = sharper or (registry.default(LIBRARY), library)
                 settings = replace(settings, templates=name)
             windows, pixels = settle_windows(spectra, settings.windows, library)

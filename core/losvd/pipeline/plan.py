@@ -28,7 +28,8 @@ from losvd.pipeline.inputs import read_spectra
 from losvd.pipeline.measurements import schema_with
 from losvd.pipeline.problem import ProblemMaker
 from losvd.pipeline.redshift_finder import RedshiftFinder
-from losvd.pipeline.region import Region, windows_for_gas
+from losvd.pipeline.region import Region
+from losvd.pipeline.windows import windows_for_gas
 from losvd.prepare.atmosphere import INFRARED
 from losvd.prepare.flux_units import line_flux_unit, parse_flux_unit
 from losvd.prepare.libraries import with_patterns

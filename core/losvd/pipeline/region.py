@@ -1,6 +1,6 @@
 """One bin's data, and the parts of them that are fitted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise, starmap
 from typing import NamedTuple
@@ -20,7 +20,6 @@ _SPARE_PIXELS = 30
 _GAS_HALF_WIDTH = 400.0  # km/s
 _LINE_WINGS = 700.0  # km/s
 _MINOR = 0.004  # of H-alpha; a weaker line is not worth hiding, or unmasking
-_GAS_WINDOW = 4000.0  # km/s either side of a line
 _UNDER_GAS = Continuum(3, multiplicative=True, ripples=True)
 
 
@@ -121,21 +120,3 @@ class Region:
         at = np.sort([at for one in self.lines if one.typical > _MINOR for at in one.wavelengths])
         lines, position = SPEED_OF_LIGHT * np.log(at), SPEED_OF_LIGHT * np.log(rest) - velocity
         return np.searchsorted(lines, position - reach) < np.searchsorted(lines, position + reach)
-
-
-def windows_for_gas(
-    lines: Sequence[EmissionLine], windows: Sequence[tuple[float, float]]
-) -> list[tuple[float, float]]:
-    """Return ranges around the lines that lie outside the `windows`, which they do not overlap."""
-    room = np.exp(_GAS_WINDOW / SPEED_OF_LIGHT)
-    wanted = [line for line in lines if not line.in_window_only]
-    found: list[tuple[float, float]] = []
-    for at in sorted(member for line in wanted for member in line.wavelengths):
-        if any(low <= at <= high for low, high in windows):
-            continue
-        low = max([at / room, *(end + 1e-6 for _, end in windows if end < at)])
-        high = min([at * room, *(start - 1e-6 for start, _ in windows if start > at)])
-        if found and low <= found[-1][1]:
-            low = found.pop()[0]
-        found.append((float(low), float(high)))
-    return found

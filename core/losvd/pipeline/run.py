@@ -19,11 +19,7 @@ from losvd.data.wavelengths import Medium, Wavelengths
 from losvd.kernels.compilation import announcing_compilation
 from losvd.pipeline.execute import execute
 from losvd.pipeline.fitter import Fitter
-from losvd.pipeline.inputs import (
-    Source,
-    path_of,
-    stem,
-)
+from losvd.pipeline.inputs import Source, path_of, stem
 from losvd.pipeline.observation import Observation
 from losvd.pipeline.plan import plan_fit
 from losvd.pipeline.refit import also_refitting
