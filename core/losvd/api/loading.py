@@ -22,14 +22,12 @@ class Plugins:
         problems: one line for each plugin that could not be used.
         entry_points: the entry points of all installed packages, kept since listing them is slow.
         own_package: the name and version of the package that holds the built-ins.
-        refused_late: whether `settle_hooks` refused a plugin.
     """
 
     def __init__(self, files: Iterable[str | Path]) -> None:
         self.problems: list[str] = []
         self.entry_points = entry_points()
         self.own_package = ""
-        self.refused_late = False
         self._packages: dict[Any, str] = {}
         self._files: dict[Any, Path] = {}
         self._manager = pluggy.PluginManager("losvd")
@@ -55,8 +53,12 @@ class Plugins:
                 self._register(module, path.name)
                 self._files[module] = path
 
-    def settle_hooks(self, hooks: Sequence[str]) -> None:
-        """Register the hooks, including those of analyses, and refuse plugins that misspell one."""
+    def register_hooks(self, hooks: Sequence[str]) -> bool:
+        """Register the hooks, including those of analyses, and refuse plugins that misspell one.
+
+        Returns whether any plugin was refused.
+        """
+        refused = False
         for hook in hooks:
             if not hasattr(hookspecs, hook):
                 specification = hookspecs.hookspec(lambda: None)
@@ -69,7 +71,8 @@ class Plugins:
                 raise LosvdError(f"plugin {self._files[module]}: {fault}")
             self.problems.append(f"plugin {package} ({module.__name__}): {fault}")
             self._manager.unregister(module)
-            self.refused_late = True
+            refused = True
+        return refused
 
     def announced(self, hook: str) -> list[tuple[Any, str]]:
         """Return the components that a hook announces, each with its package, built-ins first."""

@@ -45,9 +45,9 @@ class Registry:
         self.problems, self.entry_points = self._plugins.problems, self._plugins.entry_points
         self.dependencies: set[str] = set()
         self.kinds = (*CORE_KINDS, *self._kinds_of_analyses())
-        self._plugins.settle_hooks([kind.hook for kind in self.kinds])
-        # A plugin that was refused just now may have announced analyses.
-        self._entries = {} if self._plugins.refused_late else self._entries
+        if self._plugins.register_hooks([kind.hook for kind in self.kinds]):
+            # A plugin that was refused just now may have announced analyses.
+            self._entries.clear()
         self._check_option_owners()
 
     def entries(self, kind: Kind[C]) -> dict[str, Entry[C]]:

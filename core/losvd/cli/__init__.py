@@ -12,14 +12,7 @@ from typing import Any
 import click
 
 from losvd.base.errors import LosvdError, describe
-from losvd.cli import (
-    check,
-    export,
-    housekeeping,
-    plot,
-    run,
-    show,
-)
+from losvd.cli import check, export, housekeeping, plot, run, show
 
 __all__ = ["main"]
 

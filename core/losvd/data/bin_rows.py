@@ -30,12 +30,8 @@ class BinRows(NDArrayOperatorsMixin):
     def __init__(
         self, shape: tuple[int, ...], dtype: DTypeLike, read: Callable[[Ints], NDArray[Any]]
     ) -> None:
-        self.shape, self.dtype, self.ndim, self.size = (
-            shape,
-            np.dtype(dtype),
-            len(shape),
-            prod(shape),
-        )
+        self.shape, self.ndim, self.size = shape, len(shape), prod(shape)
+        self.dtype = np.dtype(dtype)
         self._read = read
 
     def __len__(self) -> int:

@@ -95,10 +95,8 @@ class Background:
         """Return the (P,) whitened residual of `with_residual`, once the background is fitted."""
         marginal, (_, pixels, values) = self._marginal, projected.white.last(1)
         residual, change = np.zeros(len(self.residual)), np.zeros(len(marginal.products))
-        residual[pixels], change[: len(marginal.scale)] = (
-            values,
-            projected.absorbed[-1] @ marginal.root,
-        )
+        residual[pixels] = values
+        change[: len(marginal.scale)] = projected.absorbed[-1] @ marginal.root
         for first, (columns, places) in zip(self._firsts[:-1], marginal.whitened, strict=False):
             residual[first : first + len(columns)] -= columns @ change[places].astype(columns.dtype)
         return residual
@@ -118,10 +116,8 @@ class Background:
         form, absorbed = self.form_given(projected), projected.absorbed.copy()
         absorbed[-1] += self._offset
         projected = projected._replace(absorbed=absorbed)
-        among, crossed = (
-            self.products(projected, projected),
-            projected.with_stars - absorbed @ stars,
-        )
+        among = self.products(projected, projected)
+        crossed = projected.with_stars - absorbed @ stars
         # The prior's own cost at most, so that no chi-squared is negative.
         constant = among[-1, -1] + 4 * len(gradient)
         own_root = inverse_root(among[:-1, :-1] + precision)

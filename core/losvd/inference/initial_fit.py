@@ -20,8 +20,8 @@ from losvd.inference.linearisation import (
     with_revised_noise,
     with_revised_scales,
 )
-from losvd.inference.pursuit import Pursuit
 from losvd.inference.residual_noise import expecting_emission
+from losvd.inference.rough_losvd import rough_losvd
 from losvd.model.estimate import Estimate
 from losvd.model.grid import GridRule, gaussian
 from losvd.model.linear_model import LinearModel
@@ -55,9 +55,8 @@ def first_estimate(model: LinearModel, hidden: Bools, terms: Sequence[TermModel]
         if model.robust:
             # Absorption lines stand out of a bare continuum too, so only peaks lose weight here.
             lines = weight * (flux - segment.smooth(flux, weight)) / spectrum.error
-            weight *= outlier_weights(lines.clip(0) / (robust_deviation(lines[weight > 0]) + 1e-9))[
-                0
-            ]
+            scatter = robust_deviation(lines[weight > 0]) + 1e-9
+            weight *= outlier_weights(lines.clip(0) / scatter)[0]
         continua.append(segment.legendre_fit(flux, weight))
         noises.append(Noise(spectrum.error, weight))
     count, spectra = len(model.basis.components), model.segments[0].templates.spectra.shape[1]
@@ -119,7 +118,7 @@ def initial_fit(
 
     for done in range(_MOST_ROUNDS):
         about = linearise(model, state.estimate, state.velocity, state.losvd, search=True)
-        losvd = Pursuit(state.velocity)(about.marginal.form)
+        losvd = rough_losvd(state.velocity, about.marginal.form)
         estimate, is_settled = advanced(about, losvd)
         state = state._replace(estimate=estimate, losvd=losvd, last_step=about)
         if done == 0 and about.fit.rows.size and (about.is_diluted or not match.is_certain):

@@ -46,7 +46,8 @@ class Linearisation:
     @property
     def freedom(self) -> float:
         """The number of pixels in use, minus the effective number of parameters."""
-        return freedom(self.marginal, self.pixels)
+        pixels = self.pixels
+        return max(pixels - self.marginal.measured.clip(0).sum() - _LOSVD_FREEDOM, pixels / 4)
 
     @property
     def emission_velocity(self) -> float | None:
@@ -98,11 +99,6 @@ class Linearisation:
             self.marginal.model(n, losvd) + one for n, one in enumerate(model.split(change))
         ]
         return whole, model.split(added)
-
-
-def freedom(marginal: Marginal, pixels: int) -> float:
-    """Return the number of `pixels`, minus the effective number of parameters."""
-    return max(pixels - marginal.measured.clip(0).sum() - _LOSVD_FREEDOM, pixels / 4)
 
 
 def _term_dilution(model: LinearModel, estimate: Estimate) -> Floats:

@@ -24,10 +24,8 @@ def stars_likelihood(
     posterior = np.linalg.inv(covariance)
     strength, axes = np.linalg.eigh(posterior)
     to_scores, mean = np.diag(1 / scale), np.zeros(len(chosen))
-    to_scores[:count, :count], mean[:count] = (
-        np.linalg.inv(estimate.prior_root),
-        estimate.prior_mean,
-    )
+    to_scores[:count, :count] = np.linalg.inv(estimate.prior_root)
+    mean[:count] = estimate.prior_mean
     axes = to_scores.T @ axes
     precision = (axes * np.maximum(strength - 1, 0)) @ axes.T
     return precision, to_scores.T @ posterior @ scores.mean(axis=0) + precision @ mean

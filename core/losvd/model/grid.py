@@ -64,7 +64,7 @@ class GridRule:
         """Return a grid with room for wings too faint to show in this estimate."""
         shares = [_FAINTEST_COMPANION / 2, 0.16, 0.5, 0.84, 1 - _FAINTEST_COMPANION / 2]
         first, low, middle, high, last = quantiles(losvd, velocity, shares)
-        core = (velocity[1] - velocity[0]) / (np.sqrt(2 * np.pi) * losvd.max())
+        core = _core_sigma(losvd, velocity)
         width = min((high - low) / 2, 1.5 * core)
         half_range = max(4.2 * width, min(6.5 * width, 650), 4 * self.instrumental)
         margin = max(1.5 * width, 2 * self.instrumental)
@@ -74,8 +74,7 @@ class GridRule:
     def tight(self, losvd: Floats, velocity: Floats) -> Floats:
         """Return a grid with no empty velocities, for priors that would fill them with light."""
         first, last = quantiles(losvd, velocity, [0.01, 0.99])
-        core = (velocity[1] - velocity[0]) / (np.sqrt(2 * np.pi) * losvd.max())
-        step = self.velscale or min(core / 1.7, 0.9 * self.instrumental)
+        step = self.velscale or min(_core_sigma(losvd, velocity) / 1.7, 0.9 * self.instrumental)
         return self._grid(first - step / 2, last + step / 2, step)
 
     def _grid(self, low: float, high: float, finest: float) -> Floats:
@@ -91,6 +90,11 @@ class GridRule:
         elif self.vmax is None and (spare := _FEWEST * step - (high - low)) > 0:
             low, high = low - spare / 2, high + spare / 2
         return checked_grid(low, high, step)
+
+
+def _core_sigma(losvd: Floats, velocity: Floats) -> float:
+    """Return the dispersion, in km/s, of the Gaussian whose peak is as high as a (V,) LOSVD's."""
+    return (velocity[1] - velocity[0]) / (np.sqrt(2 * np.pi) * losvd.max())
 
 
 def checked_grid(low: float, high: float, step: float) -> Floats:

@@ -133,10 +133,9 @@ class LinearModel:
         if segment.for_gas:
             # The stars here are a prediction, with room to differ, and say nothing of the LOSVD.
             blocks.append(Block(priors.predicted_depth, stars[:, None] - 1, multiplier))
-            components = segment.templates.convolved(losvd, velocity)[:, 1:][
-                :, : len(estimate.coefficients)
-            ]
-            blocks.append(Block(priors.predicted_stars, components.copy(), multiplier))
+            convolved = segment.templates.convolved(losvd, velocity)
+            components = convolved[:, 1 : 1 + len(estimate.coefficients)].copy()
+            blocks.append(Block(priors.predicted_stars, components, multiplier))
             shifted[:] = stars[:, None]
         else:
             if priors.systematics:

@@ -130,10 +130,8 @@ class Marginal:
 
     def model(self, segment: int, losvd: Floats) -> Floats:
         """Return the (P,) best model that a segment's equations give for a (V,) LOSVD."""
-        change, (stars, _, blocks, _) = (
-            self.regression @ losvd - self.included,
-            self.equations[segment],
-        )
+        stars, _, blocks, _ = self.equations[segment]
+        change = self.regression @ losvd - self.included
         total = stars @ losvd
         for block in blocks:
             own = change[self.place(block.nuisance, segment)].astype(block.shapes.dtype)

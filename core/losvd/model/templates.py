@@ -129,10 +129,8 @@ def reduce_library(
 
 def _is_whole(library: Library, window: tuple[float, float]) -> bool:
     """Say whether the templates cover a window, with all the room that any shift could need."""
-    air, room = (
-        library.wavelengths.to("air"),
-        np.exp((MAX_VELOCITY + _KERNEL_ROOM) / SPEED_OF_LIGHT),
-    )
+    air = library.wavelengths.to("air")
+    room = np.exp((MAX_VELOCITY + _KERNEL_ROOM) / SPEED_OF_LIGHT)
     low, high = usable_range(library)
     near = (air > window[0] / room) & (air < window[1] * room)
     return (

@@ -101,10 +101,7 @@ def check(
                 untested = [str(error)] * len(numbers)
             judged = np.abs(shifts)
             # A floor of light always raises the wings and h4, so only the opposite shift counts.
-            if (
-                floor := (other_prior if "prior" in changes else own_prior).has_floor
-                - own_prior.has_floor
-            ):
+            if "prior" in changes and (floor := other_prior.has_floor - own_prior.has_floor):
                 judged[:, -2:] = -floor * shifts[:, -2:]
             table = Table({"bin": numbers, "variant": [name] * len(numbers)})
             table.update(dict(zip(QUANTITIES, shifts.T, strict=True)))

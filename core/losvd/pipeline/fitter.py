@@ -70,13 +70,13 @@ class Fitter:
             flags = {name: note for name, note in flags.items() if name not in shape.flags}
         calibration = telluric_errors(data, arrays["model"], arrays["continuum"])
         order = [flag.name for flag in self.schema.flags]
-        for name, value in report_terms(
-            about, pooled, calibration[about.model.pixels.index]
-        ).items():
+        of_terms = report_terms(about, pooled, calibration[about.model.pixels.index])
+        for name, value in of_terms.items():
             (flags if name in order else row)[name] = value
         raised = sorted(flags, key=order.index)
         row["flags"] = ",".join(raised) or NO_FLAGS
-        row["note"] = "; ".join(flags[name] for name in sorted(raised, key=self._mildness))
+        worst_first = sorted(raised, key=lambda name: -self.schema.flag(name).severity)
+        row["note"] = "; ".join(flags[name] for name in worst_first)
 
         saved = shape.draws | nuisance_draws(about, pooled, rng) if self.settings.save_draws else {}
         draws = {
@@ -86,9 +86,6 @@ class Fitter:
         velocity = problem.likelihood.velocity
         add_measurements(self.measurements, data, velocity, shape.draws["losvd"], row, arrays)
         return TaskResult(row, arrays, draws)
-
-    def _mildness(self, flag: str) -> int:
-        return -self.schema.flag(flag).severity
 
     def _sample(self, likelihood: Likelihood, rng: np.random.Generator) -> Posterior:
         sample = sample_with_stan if self.settings.sampler == "stan" else sample_natively

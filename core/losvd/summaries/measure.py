@@ -18,18 +18,20 @@ def measure_draws(losvd: Floats, velocity: Floats) -> tuple[dict[str, Floats], d
     moments = [*gauss_hermite(losvd, velocity).T, *true_moments(losvd, velocity)]
     per_draw = dict(zip(MOMENTS, moments, strict=True))
     several, dip = find_dip(losvd)
-    summarised = dict(per_draw)
+    values = {"p_multi": float(several.mean())}
+    values |= _medians_and_errors(MOMENTS, np.transpose(moments))
     if several.mean() > _LEAST_P_MULTI:
         pairs = two_gaussians(losvd[several], velocity, velocity[dip])
-        summarised |= zip(PEAK_PROPERTIES, pairs.reshape(len(pairs), -1).T, strict=True)
-    values = {"p_multi": float(several.mean())}
-    for names in (list(per_draw), [name for name in summarised if name not in per_draw]):
-        found = (
-            median_and_error(np.transpose([summarised[name] for name in names])) if names else ()
-        )
-        for name, median, error in zip(names, *found, strict=True):
-            values[name], values[f"{name}_err"] = float(median), float(error)
+        values |= _medians_and_errors(PEAK_PROPERTIES, pairs.reshape(len(pairs), -1))
     return per_draw | {"peaks": 1.0 + several}, values
+
+
+def _medians_and_errors(names: tuple[str, ...], draws: Floats) -> dict[str, float]:
+    """Return NAME and NAME_err for each of the k quantities of (n, k) draws."""
+    values = {}
+    for name, median, error in zip(names, *median_and_error(draws), strict=True):
+        values[name], values[f"{name}_err"] = float(median), float(error)
+    return values
 
 
 def summarise_losvd(losvd: Floats) -> dict[str, Floats]:
