@@ -27,6 +27,11 @@ def convergence(draws: Floats) -> tuple[Floats, Floats]:
         return _effective_size(scores), np.maximum(_rhat(scores), _rhat(folded))
 
 
+def has_converged(ess: float, rhat: float) -> bool:
+    """Say whether an effective sample size and an R-hat both meet their targets."""
+    return ess >= TARGET_ESS and rhat <= TARGET_RHAT
+
+
 def hdi(draws: Floats, probability: float) -> Floats:
     """Return the (2, ...) ends of the shortest interval with `probability` of (n, ...) draws."""
     ordered = _sorted(draws)

@@ -93,6 +93,11 @@ def default_mask(systemic_velocity: float = 0.0, gas: bool = True) -> list[Maske
     ]
 
 
+def sky_pixels(wavelengths: Wavelengths) -> Bools:
+    """Return (P,), true at the bright sky lines and in the telluric bands."""
+    return masked_pixels([masked for masked in default_mask() if masked.sky], wavelengths, 0.0)
+
+
 def masked_pixels(mask: Iterable[MaskedRange], wavelengths: Wavelengths, redshift: float) -> Bools:
     """Return (P,), true at the pixels to leave out."""
     observed, rest = wavelengths.to("air"), wavelengths.at_rest(redshift)

@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ from losvd.prepare.atmosphere import INFRARED
 from losvd.prepare.flux_units import line_flux_unit, parse_flux_unit
 from losvd.prepare.libraries import with_patterns
 from losvd.results.declarations import ARM_OFFSET, FIT_SCHEMA, POPULATION_COLUMNS
+from losvd.results.versions import software_versions
 from losvd.stan.install import find_cmdstan
 
 log = logging.getLogger(__name__)
@@ -144,7 +146,8 @@ def plan_fit(
         sky = (
             None if settings.sky == "none" else read_spectra(Path(settings.sky), None, registry)[0]
         )
-    unit = line_flux_unit(spectra.flux_unit if spectra else flux_unit)
+    flux_unit = spectra.flux_unit if spectra else flux_unit
+    unit = line_flux_unit(flux_unit)
     some = library.flux[:: len(library.flux) // _EXAMPLES + 1].astype(np.float32)
     redshifts = RedshiftFinder(data.wavelengths, Library(library.wavelengths, some, library.fwhm))
     maker = ProblemMaker(region, reduced, priors, (), redshifts, _pilot_prior(registry), settled)
@@ -159,7 +162,7 @@ def plan_fit(
     for term in maker.terms:
         with blaming(f"term {term.name}"):
             schema = schema.extended(term.declarations())
-    schema = _with_flux_unit(schema, spectra.flux_unit if spectra else flux_unit)
+    schema = _with_flux_unit(schema, flux_unit)
     measurements = tuple(registry.create(MEASUREMENT, name) for name in settings.measurements)
     return Fitter(
         maker,
@@ -168,6 +171,16 @@ def plan_fit(
         schema_with(schema, measurements),
         measurements,
     )
+
+
+def model_provenance(fitter: Fitter, registry: Registry) -> dict[str, Any]:
+    """Return what a results file records of the reduced library, the prior and the software."""
+    return {
+        "explained_variance": float(fitter.maker.library.basis.explained_variance),
+        "prior": repr(fitter.prior),
+        "prior_package": registry.entries(PRIOR)[fitter.prior.name].package,
+        "versions": software_versions(registry.dependencies),
+    }
 
 
 def _with_flux_unit(schema: Schema, stated: str) -> Schema:

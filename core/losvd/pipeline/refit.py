@@ -10,7 +10,6 @@ from typing import Any, ParamSpec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from losvd.api.kinds import PRIOR
 from losvd.base.errors import LosvdError
 from losvd.data.bin_rows import spread_rows
 from losvd.data.library import Library
@@ -19,12 +18,11 @@ from losvd.data.spectra import BinnedSpectra, Spectra
 from losvd.kernels.compilation import announcing_compilation
 from losvd.pipeline.execute import execute
 from losvd.pipeline.observation import Observation
-from losvd.pipeline.plan import plan_fit
+from losvd.pipeline.plan import model_provenance, plan_fit
 from losvd.prepare.libraries import GIVEN_AS_ARRAYS
 from losvd.results.fit import Fit
 from losvd.results.result import Result
 from losvd.results.safe_writing import results_path
-from losvd.results.versions import software_versions
 from losvd.tasks import Workers
 
 log = logging.getLogger(__name__)
@@ -91,12 +89,8 @@ def refit(source: Result, output: str | PathLike[str] | None = None, **changes: 
             fitter = plan_fit(
                 data, observation.library, observation.mask, settings, observation.registry, **found
             )
-        provenance = _provenance(source, observation, changes) | {
-            "explained_variance": float(fitter.maker.library.basis.explained_variance),
-            "prior": repr(fitter.prior),
-            "prior_package": observation.registry.entries(PRIOR)[fitter.prior.name].package,
-            "versions": software_versions(observation.registry.dependencies),
-        }
+        provenance = _provenance(source, observation, changes)
+        provenance |= model_provenance(fitter, observation.registry)
         return execute(fitter, data, numbers, provenance, path, workers)
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from losvd.api.kinds import PRIOR
 from losvd.data.library import Library
 from losvd.data.settings import Settings
 from losvd.data.spectra import BinnedSpectra, Spectra
@@ -21,12 +20,11 @@ from losvd.pipeline.execute import execute
 from losvd.pipeline.fitter import Fitter
 from losvd.pipeline.inputs import Source, path_of, stem
 from losvd.pipeline.observation import Observation
-from losvd.pipeline.plan import plan_fit
+from losvd.pipeline.plan import model_provenance, plan_fit
 from losvd.pipeline.refit import also_refitting
 from losvd.prepare.libraries import GIVEN_AS_ARRAYS
 from losvd.results.fit import Fit
 from losvd.results.safe_writing import results_path
-from losvd.results.versions import software_versions
 from losvd.tasks import Workers
 
 if TYPE_CHECKING:
@@ -190,12 +188,7 @@ def plan(
         fitter = plan_fit(data, seen.library, seen.mask, settings, registry, seen.spectra)
     for problem in registry.problems:
         log.warning("Not loaded: %s", problem)
-    provenance = seen.provenance | {
-        "explained_variance": float(fitter.maker.library.basis.explained_variance),
-        "prior": repr(fitter.prior),
-        "prior_package": registry.entries(PRIOR)[fitter.prior.name].package,
-        "versions": software_versions(registry.dependencies),
-    }
+    provenance = seen.provenance | model_provenance(fitter, registry)
     return Plan(fitter, data, provenance, seen.spectra)
 
 

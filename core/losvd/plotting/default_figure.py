@@ -1,7 +1,7 @@
 """Chooses the figure that suits a fit."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -39,9 +39,14 @@ def default_figure(
 
 
 def _accepted(plot: Callable[..., Figure], style: dict[str, Any]) -> dict[str, Any]:
-    if others := style.keys() - inspect.signature(plot).parameters.keys():
-        raise LosvdError(f"--{min(others).replace('_', '-')} does not apply to this figure")
+    refuse_options(style.keys() - inspect.signature(plot).parameters.keys())
     return style
+
+
+def refuse_options(names: Collection[str]) -> None:
+    """Refuse any of these options of `losvd plot`, which the chosen figure does not take."""
+    if names:
+        raise LosvdError(f"--{min(names).replace('_', '-')} does not apply to this figure")
 
 
 def plot_fit(

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from losvd.base.errors import LosvdError
 from losvd.plotting.chains import plot_chains
-from losvd.plotting.default_figure import default_figure
+from losvd.plotting.default_figure import default_figure, refuse_options
 from losvd.plotting.maps import plot_binning
 from losvd.plotting.slit import plot_slit
 from losvd.results.result import FigureRequest, Result
@@ -13,18 +13,18 @@ from losvd.results.result import FigureRequest, Result
 def requested_figure(result: Result, request: FigureRequest) -> tuple[str, Figure]:
     """Return a name for the figure, and the figure: the result's own, or else that of its bins."""
     if (own := result.figure(request)) is not None:
-        _refuse_style(request)
+        refuse_options(request.style)
         return own
     fit, kind, number = result.as_fit(), request.kind, request.number
     if fit is None:
         if kind != "chains" or number is not None:
             takes = "no such option" if result.labelled_draws() is None else "only --chains"
             raise LosvdError(f"this file holds a {result.label}, which takes {takes}")
-        _refuse_style(request)
+        refuse_options(request.style)
         return kind, plot_chains(result)
     if kind not in ("slit", "binning", "chains"):
         return default_figure(fit, request.maps if number is None else number, **request.style)
-    _refuse_style(request)
+    refuse_options(request.style)
     if kind == "slit":
         return kind, plot_slit(fit, request.pa, request.centre)
     if kind == "binning":
@@ -35,8 +35,3 @@ def requested_figure(result: Result, request: FigureRequest) -> tuple[str, Figur
         raise LosvdError("each bin has chains of its own; choose one with --bin N")
     number = int(fit.fitted.argmax()) if number is None else number
     return f"chains{number}", plot_chains(fit, number)
-
-
-def _refuse_style(request: FigureRequest) -> None:
-    if request.style:
-        raise LosvdError(f"--{min(request.style).replace('_', '-')} does not apply to this figure")

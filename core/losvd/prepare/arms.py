@@ -13,7 +13,7 @@ from losvd.base.errors import LosvdError
 from losvd.data.spectra import Derived, Spectra
 from losvd.data.wavelengths import Medium, Wavelengths
 from losvd.prepare.flux_units import flux_factor
-from losvd.prepare.levels import measure_levels, read_block, row_medians
+from losvd.prepare.levels import measure_levels, read_block, rough_levels, row_medians
 from losvd.prepare.same_places import check_same_places
 
 log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ def _surveyed(spectra: Spectra, label: str, medium: Medium) -> _Arm:
         if spectra.wavelengths.assumed
         else spectra.wavelengths.to(medium)
     )
-    levels = measure_levels(spectra, slice(None, None, len(at) // 48 + 1))
+    levels = rough_levels(spectra)
     brightest = np.sort(np.argsort(-np.nan_to_num(levels.signal, nan=-np.inf))[:_SAMPLED_ROWS])
     flux = read_block(spectra, brightest, slice(None))[0]
     covered = at[~np.isnan(flux).all(axis=0)]

@@ -134,15 +134,14 @@ def summed_bins(
     wavelengths, everything = spectra.wavelengths[kept or pixels], np.arange(len(groups.sizes))
     needed = np.isin(wavelengths.values, spectra.wavelengths[pixels].values)
     shape = len(everything), len(wavelengths)
-    if bins is not None and is_mostly_unused(shape, len(parse_bins(bins, len(everything)))):
-        sample = summer.sums(everything[:: 1 + len(everything) // _SAMPLED_BINS])
-        _check_resolution(_Sums(*(one[:, needed] for one in sample)), wavelengths.values[needed])
+    on_demand = bins is not None and is_mostly_unused(shape, len(parse_bins(bins, len(everything))))
+    sums = summer.sums(everything[:: 1 + len(everything) // _SAMPLED_BINS if on_demand else 1])
+    _check_resolution(_Sums(*(one[:, needed] for one in sums)), wavelengths.values[needed])
+    if on_demand:
         arrays: dict[str, Any] = {
             name: BinRows(shape, float, partial(summer.rows, name)) for name in _Sums._fields
         }
     else:
-        sums = summer.sums(everything)
-        _check_resolution(_Sums(*(one[:, needed] for one in sums)), wavelengths.values[needed])
         arrays = _without_unresolved(sums)._asdict()
     x, y = (
         np.full(len(everything), np.nan) if position is None else groups.mean(position)

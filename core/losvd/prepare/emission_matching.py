@@ -8,7 +8,7 @@ from scipy import ndimage
 from losvd.base.arrays import SPEED_OF_LIGHT, Floats
 from losvd.base.robust import robust_deviation
 from losvd.data.emission import EmissionLine
-from losvd.data.masks import default_mask, masked_pixels
+from losvd.data.masks import sky_pixels
 from losvd.data.wavelengths import Wavelengths
 
 _REDSHIFTS = (-0.005, 12.0)
@@ -27,8 +27,7 @@ def emission_redshift(
 ) -> float:
     """Return the redshift at which the lines explain the peaks of (P,) flux, or NaN if in doubt."""
     observed = np.log(wavelengths.to("vacuum"))
-    sky = masked_pixels([line for line in default_mask() if line.sky], wavelengths, 0.0)
-    pixel, significance = _peaks(np.where(sky, np.nan, flux), error)
+    pixel, significance = _peaks(np.where(sky_pixels(wavelengths), np.nan, flux), error)
     bright = np.unique([at for line in lines if line.typical >= _BRIGHT for at in line.wavelengths])
     if pixel.size < _FEWEST_PEAKS or bright.size < _FEWEST_PEAKS:
         return np.nan

@@ -60,6 +60,11 @@ def read_block(spectra: Spectra, rows: slice | Ints, pixels: slice) -> tuple[Flo
     return flux, error
 
 
+def rough_levels(spectra: Spectra) -> Levels:
+    """Measure every spectrum at a few dozen wavelengths, which avoids reading a whole cube."""
+    return measure_levels(spectra, slice(None, None, len(spectra.wavelengths) // 48 + 1))
+
+
 def measure_levels(spectra: Spectra, pixels: slice) -> Levels:
     """Measure every spectrum over `pixels`."""
     signal, noise = np.empty((2, len(spectra)))

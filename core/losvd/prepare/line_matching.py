@@ -8,7 +8,7 @@ from scipy import fft, ndimage
 from losvd.base.arrays import SPEED_OF_LIGHT, Floats
 from losvd.base.robust import robust_deviation
 from losvd.data.library import Library
-from losvd.data.masks import default_mask, masked_pixels
+from losvd.data.masks import sky_pixels
 from losvd.data.wavelengths import Wavelengths
 
 LOWEST, HIGHEST = -0.005, 0.5
@@ -44,7 +44,7 @@ class Correlator:
 
     def __init__(self, wavelengths: Wavelengths, library: Library) -> None:
         self._observed = np.log(wavelengths.to("vacuum"))
-        self._sky = masked_pixels([line for line in default_mask() if line.sky], wavelengths, 0.0)
+        self._sky = sky_pixels(wavelengths)
         # The pixels either side of a join would otherwise be stretched across the gap.
         for arm in wavelengths.arms()[1:]:
             self._sky[max(arm.start - 1, 0) : arm.start + 1] = True

@@ -12,7 +12,7 @@ from losvd.data.library import Library
 from losvd.data.spectra import Spectra
 from losvd.prepare.coadding import Groups, coadd
 from losvd.prepare.emission_matching import emission_redshift
-from losvd.prepare.levels import measure_levels, read_block
+from losvd.prepare.levels import measure_levels, read_block, rough_levels
 from losvd.prepare.line_matching import Correlator
 
 _SAMPLES = 8
@@ -80,8 +80,7 @@ def _doubt(reason: str, further: str = "") -> LosvdError:
 
 def _choose_samples(spectra: Spectra) -> list[Ints]:
     """Return the rows to sum for each separate measurement."""
-    # A few dozen wavelengths tell which spectra are bright, without reading the whole cube.
-    levels = measure_levels(spectra, slice(None, None, len(spectra.wavelengths) // 48 + 1))
+    levels = rough_levels(spectra)
     merit = levels.signal if spectra.x is not None else levels.signal / levels.noise
     usable = np.flatnonzero(np.isfinite(merit if spectra.x is None else merit + spectra.x))
     if not usable.size:

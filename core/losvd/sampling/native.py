@@ -4,7 +4,7 @@ import numpy as np
 
 from losvd.api.components import Prior
 from losvd.base.arrays import Floats
-from losvd.base.diagnostics import TARGET_ESS, TARGET_RHAT
+from losvd.base.diagnostics import TARGET_ESS, has_converged
 from losvd.data.likelihood import Likelihood
 from losvd.data.settings import Settings
 from losvd.sampling.posterior import Posterior, worst_convergence
@@ -33,7 +33,7 @@ def sample_natively(
     kept, thin = advance(first, 1), 1
     while True:
         ess, rhat = worst_convergence(kept, likelihood.velocity)
-        if (ess >= TARGET_ESS and rhat <= TARGET_RHAT) or steps >= first * settings.max_extension:
+        if has_converged(ess, rhat) or steps >= first * settings.max_extension:
             return Posterior(kept, ess, rhat)
         # A slow chain also needed a longer warm-up, so each extension sheds the earliest draws.
         length = kept.shape[1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from losvd.api.components import Prior
-from losvd.base.diagnostics import TARGET_ESS, TARGET_RHAT
+from losvd.base.diagnostics import has_converged
 from losvd.data.likelihood import Likelihood
 from losvd.data.settings import Settings
 from losvd.sampling.posterior import Posterior, worst_convergence
@@ -36,5 +36,5 @@ def sample_with_stan(
         ess, rhat = worst_convergence(losvd, velocity)
         iterations *= _GROWTH
         limit = first * min(settings.max_extension, _MOST_EXTENSION)
-        if (ess >= TARGET_ESS and rhat <= TARGET_RHAT) or iterations > limit:
+        if has_converged(ess, rhat) or iterations > limit:
             return Posterior(losvd, ess, rhat, run.divergences, run.max_treedepth_hits)

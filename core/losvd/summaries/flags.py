@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from losvd.base.arrays import Floats
-from losvd.base.diagnostics import TARGET_ESS, TARGET_RHAT, median_and_error, percentiles
+from losvd.base.diagnostics import has_converged, median_and_error, percentiles
 from losvd.inference.first_match import FirstMatch
 from losvd.sampling.posterior import true_moments
 from losvd.summaries.shapes import gauss_hermite
@@ -25,7 +25,7 @@ _COMPARED_DRAWS = 100
 def sampling_flags(values: Mapping[str, float], draws: int) -> dict[str, str]:
     """Return the sampler's flags with their notes, for a bin's row and its number of draws."""
     flags = {}
-    if not (values["ess"] >= TARGET_ESS and values["rhat"] <= TARGET_RHAT):
+    if not has_converged(values["ess"], values["rhat"]):
         flags["not_converged"] = f"ESS is {values['ess']:.0f} and R-hat {values['rhat']:.3f}"
     if values["divergences"] > 0.01 * draws:
         flags["divergent"] = f"{values['divergences']} of {draws} transitions diverged"
