@@ -46,10 +46,6 @@ class Key(NamedTuple):
     nuisance: Nuisance
     segment: int | None = None
 
-    @property
-    def name(self) -> str:
-        return self.nuisance.name + ("" if self.segment is None else f" {self.segment}")
-
     @classmethod
     def of(cls, nuisance: Nuisance, segment: int) -> "Key":
         return cls(nuisance, segment if nuisance.per_segment else None)

@@ -99,8 +99,3 @@ class Priors:
             # Deeper bands of CO, thinned by a broad pedestal in the LOSVD, look like the true ones.
             depth_step=0.12,
         )
-
-    @property
-    def rows(self) -> list[Nuisance]:
-        """Those of the table."""
-        return [row for row in vars(self).values() if isinstance(row, Nuisance)]
