@@ -19,12 +19,12 @@ def __getattr__(name: str) -> _Any:
         return _own(name)
     if name == "__all__":
         return __dir__()
-    from losvd.api.names import brought
+    from losvd.api.names import analysis_attribute
 
-    return brought(__name__, name)
+    return analysis_attribute(__name__, name)
 
 
 def __dir__() -> list[str]:
-    from losvd.api.names import brought_names
+    from losvd.api.names import analysis_names
 
-    return sorted({*_OWN_NAMES, *brought_names()})
+    return sorted({*_OWN_NAMES, *analysis_names()})

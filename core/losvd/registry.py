@@ -13,9 +13,9 @@ from losvd.api.kinds import READER as READER
 from losvd.api.kinds import REDUCER as REDUCER
 from losvd.api.kinds import TERM as TERM
 from losvd.api.kinds import WRITER as WRITER
-from losvd.api.names import brought
+from losvd.api.names import analysis_attribute
 from losvd.api.registry import Registry as Registry
 
 
 def __getattr__(name: str) -> Any:
-    return Registry().kinds if name == "KINDS" else brought(__name__, name)
+    return Registry().kinds if name == "KINDS" else analysis_attribute(__name__, name)

@@ -17,7 +17,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from losvd.api import components
 from losvd.api.kinds import WRITER
-from losvd.api.names import brought
+from losvd.api.names import analysis_attribute
 from losvd.api.registry import Registry
 from losvd.api.term import Run, Term
 from losvd.base.arrays import SPEED_OF_LIGHT, Floats
@@ -145,10 +145,10 @@ def check_prior(prior: components.Prior, sampler: str | None = None) -> None:
         assert row == again, "the same seed must give the same numbers"
         # The data alone fix v to 3 km/s and sigma to 5, which leaves a prior little to add.
         for name, truth, most_error in (("v", 50, 5), ("sigma", 130, 8)):
-            miss, error = abs(row[name] - truth), row[f"{name}_err"]
+            deviation, error = abs(row[name] - truth), row[f"{name}_err"]
             found = f"{engine}: {name} = {row[name]:.1f} +- {error:.1f}, for a true {truth}"
             assert error < most_error, f"{found}; the error is far above what the data allow"
-            assert miss < min(4 * error, 1.5 * most_error), found
+            assert deviation < min(4 * error, 1.5 * most_error), found
 
 
 def check_measurement(measurement: components.Measurement) -> dict[str, Any]:
@@ -206,8 +206,8 @@ def _check_derivatives(part: TermModel) -> None:
         stated = rows.summed(step, len(light))
         # A line's far wing may gain or lose a pixel, so the tolerance has a floor.
         tolerance = 0.02 * np.linalg.norm(stated) + 2e-4 * np.abs(light).max()
-        miss = np.linalg.norm((after - before) / 2 - stated)
-        assert miss <= tolerance, f"{name}'s derivative by parameter {number} is wrong"
+        deviation = np.linalg.norm((after - before) / 2 - stated)
+        assert deviation <= tolerance, f"{name}'s derivative by parameter {number} is wrong"
 
 
 def check_writer(writer: components.Writer, result: Any = None) -> None:
@@ -224,7 +224,9 @@ def check_writer(writer: components.Writer, result: Any = None) -> None:
         for file in files:
             verdict = writer.recognises(file)
             assert verdict is None or verdict, f"recognises() disowns its own {file.name}"
-        assert not writer.recognises(_stranger(Path(folder))), "recognises() accepts random bytes"
+        assert not writer.recognises(_foreign_file(Path(folder))), (
+            "recognises() accepts random bytes"
+        )
     assert cloudpickle.dumps(result.table) == before, "the writer changed the result"
 
 
@@ -282,11 +284,13 @@ def check_file_reading(reader: Any, path: Path) -> Any:
     check_component(reader)
     assert reader.recognises(path), "recognises() must accept its own file"
     with tempfile.TemporaryDirectory() as folder:
-        assert not reader.recognises(_stranger(Path(folder))), "recognises() accepts random bytes"
+        assert not reader.recognises(_foreign_file(Path(folder))), (
+            "recognises() accepts random bytes"
+        )
     return reader.read(path)
 
 
-def _stranger(folder: Path) -> Path:
+def _foreign_file(folder: Path) -> Path:
     path = folder / "stranger.bin"
     path.write_bytes(bytes(range(256)))
     return path
@@ -327,4 +331,4 @@ def _example_fit() -> Fit:
 
 def __getattr__(name: str) -> Any:
     """Analyses bring the contract tests of their own kinds of component."""
-    return brought(__name__, name)
+    return analysis_attribute(__name__, name)

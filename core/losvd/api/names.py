@@ -18,12 +18,12 @@ def _namespaces(registry: Registry) -> Iterator[ModuleType]:
             yield import_module(entry.component.namespace or entry.component.__module__)
 
 
-def brought_names() -> list[str]:
+def analysis_names() -> list[str]:
     """Return every name that the installed analyses bring."""
     return [name for module in _namespaces(Registry()) for name in getattr(module, "__all__", ())]
 
 
-def brought(module_name: str, name: str) -> Any:
+def analysis_attribute(module_name: str, name: str) -> Any:
     """Return what an analysis brings under this name, and make it an attribute of the module."""
     problems: list[str] = []
     if not name.startswith("_"):

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _UNSUPPORTED = re.compile(r"VRAD|VOPT|ZOPT|VELO|BETA|MULTISPE")
 _FOR_WCSLIB = re.compile(r"FREQ|ENER|WAVN|.{4}-(?!LOG)\w{3}$")
 # A step that is wrong by less than this fraction would give a plausible but wrong fit.
-_DECEPTIVE = 0.03
+_MISLEADING = 0.03
 
 
 def read_wavelengths(
@@ -129,7 +129,7 @@ def _step(header: fits.Header, axis: int) -> float | None:
         return matrix or increment
     cards = f"CD{axis}_{axis} = {matrix:g} and CDELT{axis} = {increment:g} disagree"
     # Many programs write an increment of 1 beside a matrix, as a placeholder.
-    if increment != 1 or abs(matrix - 1) < _DECEPTIVE:
+    if increment != 1 or abs(matrix - 1) < _MISLEADING:
         raise LosvdError(f"{cards}; remove the wrong one from the header")
     log.info("%s; taking the first, since the second looks like a placeholder.", cards)
     return matrix

@@ -78,7 +78,7 @@ class ArmOffsets(TermModel):
         largest = int(np.argmax(np.abs(offsets)))
         return {"arm_offset": Measured(offsets[largest], np.eye(len(offsets))[largest])}
 
-    def demanded(self, about: Linearisation) -> dict[int, float]:
+    def significant(self, about: Linearisation) -> dict[int, float]:
         """Return the whole offset of each arm that the data would have moved further."""
         fit = TermFit(about.fit.background, [self, *about.fit.terms])
         marginal, count = with_terms(fit, []), len(self.arms)

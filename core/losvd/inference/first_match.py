@@ -13,7 +13,7 @@ from losvd.model.noise import Noise
 from losvd.model.segment import Segment
 
 _STEP = 60.0  # km/s
-_SEARCH_SIGMA, _UNSEEN_SIGMA = 120.0, 150.0  # km/s
+_SEARCH_SIGMA, _DEFAULT_SIGMA = 120.0, 150.0  # km/s
 _SIGMAS = np.geomspace(30, 600, 14)  # km/s
 _WINGS = 1100.0  # km/s beyond the furthest centre
 _MOST_PIXELS = 1200
@@ -59,13 +59,13 @@ def first_match(
         sum, zip(*(_correlate(*one, velocity) for one in spectra), strict=True)
     )
 
-    clearer = np.sqrt(np.trace(noise_power) / (np.trace(power) + 1e-300))
+    noise_ratio = np.sqrt(np.trace(noise_power) / (np.trace(power) + 1e-300))
 
     def best(centres: Floats, sigmas: Floats) -> FirstMatch:
         centre, sigma = np.reshape(np.meshgrid(centres, sigmas), (2, -1))
         shapes = gaussian(velocity, centre[:, None], sigma[:, None])
         strength = np.sqrt(np.sum((shapes @ power) * shapes, axis=1)) + 1e-30
-        score, expected = shapes @ overlap / strength, strength * clearer
+        score, expected = shapes @ overlap / strength, strength * noise_ratio
         return FirstMatch(
             *(float(one[np.argmax(score)]) for one in (centre, sigma, score, expected))
         )
@@ -74,7 +74,7 @@ def first_match(
     lines = best(lines.velocity + np.arange(-90, 91, 30), _SIGMAS)
     if lines.detected:
         return lines
-    return best(np.array([centre]), np.array([_UNSEEN_SIGMA]))._replace(
+    return best(np.array([centre]), np.array([_DEFAULT_SIGMA]))._replace(
         significance=lines.significance
     )
 
@@ -97,17 +97,17 @@ def _correlate(
     hats = segment.spectrum.hat_functions(_CONTINUUM_SCALE)
     continuum = hats @ linear_fit(hats, flux, weight)
     residual = (flux - continuum) / noise.error
-    bend = np.abs(np.convolve(residual * noise.used, np.ones(9), "same"))
-    bend = hats @ (bend @ hats / hats.sum(axis=0))
-    calm = np.minimum(1, 1.3 * np.median(bend) / np.maximum(bend, 1e-30)) ** 2
-    smooth = orthonormal((hats * (weight * calm)[:, None])[kept])
-    lines = (residual * calm)[kept]
+    roughness = np.abs(np.convolve(residual * noise.used, np.ones(9), "same"))
+    roughness = hats @ (roughness @ hats / hats.sum(axis=0))
+    taper = np.minimum(1, 1.3 * np.median(roughness) / np.maximum(roughness, 1e-30)) ** 2
+    smooth = orthonormal((hats * (weight * taper)[:, None])[kept])
+    lines = (residual * taper)[kept]
     lines -= smooth @ (smooth.T @ lines)
     # Emission lines and cosmic rays must not outvote the absorption lines.
     scatter = robust_deviation(lines)
     lines = np.clip(lines / scatter, -8, 2.5)
     shifted = segment.templates.at_pixels(kept).shifted(mean_only, velocity)
-    shifted *= (level * weight * calm)[kept, None] / scatter
+    shifted *= (level * weight * taper)[kept, None] / scatter
     shifted -= smooth @ (smooth.T @ shifted)
     # Differences over two pixels see noise but little of a line; 1.3 allows for correlation.
     noise_share = 1.3 * robust_deviation(2 * lines[2:-2] - lines[:-4] - lines[4:]) / np.sqrt(6)

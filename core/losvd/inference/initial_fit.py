@@ -119,7 +119,7 @@ def initial_fit(
     for done in range(_MOST_ROUNDS):
         about = linearise(model, state.estimate, state.velocity, state.losvd, search=True)
         losvd = rough_losvd(state.velocity, about.marginal.form)
-        estimate, is_settled = advanced(about, losvd)
+        estimate, is_settled = next_estimate(about, losvd)
         state = state._replace(estimate=estimate, losvd=losvd, last_step=about)
         if done == 0 and about.fit.rows.size and (about.is_diluted or not match.is_certain):
             # Emission may have drowned the stars' lines, or passed for them.
@@ -142,7 +142,7 @@ def _from_match(estimate: Estimate, match: FirstMatch, rule: GridRule) -> Initia
     return InitialFit(estimate, velocity, losvd, match)
 
 
-def advanced(about: Linearisation, losvd: Floats) -> tuple[Estimate, bool]:
+def next_estimate(about: Linearisation, losvd: Floats) -> tuple[Estimate, bool]:
     """Return the next estimate for a (V,) LOSVD, and whether it is much like the last."""
     before = about.estimate
     estimate = with_revised_scales(moved(about, losvd), about, losvd)

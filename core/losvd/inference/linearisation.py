@@ -8,7 +8,7 @@ from losvd.base.arrays import Bools, Floats, Ints
 from losvd.base.evidence import revised_scale
 from losvd.data.sparse_rows import SparseRows
 from losvd.inference.background import TERMS, Background
-from losvd.inference.residual_noise import autocorrelation, envelope, revised
+from losvd.inference.residual_noise import autocorrelation, envelope, noise_from_residuals
 from losvd.inference.term_fit import TermFit, refined, searched
 from losvd.model.estimate import Estimate
 from losvd.model.linear_model import LinearModel
@@ -198,7 +198,7 @@ def with_revised_noise(
         spectrum, span = model.segments[number].spectrum, model.spans[number]
         residual, own_variance = spectrum.flux - whole, variance[span] * model.units[number] ** 2
         noise = replace(estimate.noises[number], emission=envelope(added), variance=own_variance)
-        noise = revised(noise, spectrum, usable[span], residual, fitted, model.robust)
+        noise = noise_from_residuals(noise, spectrum, usable[span], residual, fitted, model.robust)
         removed = about.stars.model_noise(number) * (noise.used / noise.sigma)[:, None]
         standard = residual / noise.sigma * np.sqrt(noise.weight)
         correlation = autocorrelation(standard, noise.used, removed, spectrum.pixels_per_fwhm)

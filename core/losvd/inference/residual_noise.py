@@ -19,7 +19,7 @@ _SHARP = 3.0  # sigma
 _RESOLUTION_LEEWAY = 0.85  # a real line is at least this share as wide as the file states
 
 
-def revised(
+def noise_from_residuals(
     noise: Noise, spectrum: Spectrum, usable: Bools, residual: Floats, fitted: float, robust: bool
 ) -> Noise:
     """Return the noise that (P,) residuals show, of which the fit absorbed the share `fitted`."""

@@ -15,19 +15,19 @@ from losvd.data.library import Library
 from losvd.data.settings import Settings
 from losvd.data.spectra import Spectra
 from losvd.prepare.atmosphere import INFRARED, without_atmosphere
+from losvd.prepare.flags_and_errors import sampled_rows, with_checked_errors, with_checked_flags
 from losvd.prepare.flux_units import as_energy_per_angstrom
 from losvd.prepare.levels import row_medians
 from losvd.prepare.sky_lines import with_checked_medium
-from losvd.prepare.soundness import sampled_rows, with_sound_errors, with_sound_flags
 
 log = logging.getLogger(__name__)
 
 _USUAL_SAMPLING = (0.7, 25.0)  # pixels per FWHM
 
 
-def as_the_user_says(spectra: Spectra, settings: Settings) -> Spectra:
+def with_user_settings(spectra: Spectra, settings: Settings) -> Spectra:
     """Return one arm, checked, with the user's medium and redshift in place of its own."""
-    spectra = with_sound_errors(with_sound_flags(spectra, settings.quality), settings.noise)
+    spectra = with_checked_errors(with_checked_flags(spectra, settings.quality), settings.noise)
     if settings.medium is not None:
         said = replace(
             spectra.wavelengths, medium=settings.medium, assumed=False, origin="--medium"
@@ -101,7 +101,7 @@ def _with_measured_redshift(spectra: Spectra, library: Library) -> Spectra:
 
     try:
         measured, origin = measure_redshift(spectra, library), "the absorption lines"
-    except LosvdError as doubt_of_stars:
+    except LosvdError as stars_error:
         registry = Registry()
         lines = registry.create(LINE_LIST, registry.default(LINE_LIST)).lines()
         try:
@@ -113,7 +113,7 @@ def _with_measured_redshift(spectra: Spectra, library: Library) -> Spectra:
                     f"the data start at {bluest:.0f} A, beyond the templates, which end at "
                     f"{reddest:.0f} A; give {library.further}, or --redshift if it is high"
                 ) from None
-            raise doubt_of_stars from None
+            raise stars_error from None
     return replace(spectra, redshift=measured, redshift_origin=origin)
 
 

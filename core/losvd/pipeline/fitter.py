@@ -9,7 +9,7 @@ from losvd.base.errors import LosvdError
 from losvd.data.likelihood import Likelihood
 from losvd.data.schema import NO_FLAGS, Schema
 from losvd.data.settings import Settings
-from losvd.pipeline.identity import identify
+from losvd.pipeline.identity import identity_flags
 from losvd.pipeline.measurements import add_measurements
 from losvd.pipeline.problem import Problem, ProblemMaker
 from losvd.pipeline.region import BinData
@@ -63,7 +63,7 @@ class Fitter:
         added = np.zeros(len(data.flux))
         added[about.model.pixels.index] = about.model.pixels.unit * about.added_light(about.losvd)
         starlight = data._replace(flux=data.flux - added)
-        if verdict := identify(starlight, self.maker.redshifts, problem, row, flags):
+        if verdict := identity_flags(starlight, self.maker.redshifts, problem, row, flags):
             flags = {name: note for name, note in flags.items() if name not in _EXPLAINED} | verdict
         if "no_stars" in flags:
             row, arrays = without_stars(row), arrays | unknown_losvd(shape.arrays)

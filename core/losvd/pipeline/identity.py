@@ -11,13 +11,13 @@ from losvd.pipeline.redshift_finder import RedshiftFinder
 from losvd.pipeline.region import BinData
 
 _SUSPECT_DILUTION = 0.4
-_ELSEWHERE = 1500.0  # km/s from the fitted velocity
+_OTHER_REDSHIFT = 1500.0  # km/s from the fitted velocity
 # Nearer than this, a galaxy's own stars can have the velocities of the Milky Way's.
 _CLEAR_OF_STARS = 800.0  # km/s
 _LEAST_STARLIGHT = 0.1
 
 
-def identify(
+def identity_flags(
     data: BinData,
     redshifts: RedshiftFinder,
     problem: Problem,
@@ -36,7 +36,7 @@ def identify(
         return {}
 
     if (velocity := redshifts.velocity(data)) is not None:
-        if abs(velocity - row["mean"]) < _ELSEWHERE:
+        if abs(velocity - row["mean"]) < _OTHER_REDSHIFT:
             return {}
         if abs(found := systemic + velocity) < MILKY_WAY:
             return {"foreground_star": f"the lines are at cz = {found:.0f} km/s"}

@@ -14,7 +14,7 @@ from losvd.api.registry import Registry
 from losvd.base.errors import LosvdError
 from losvd.data.settings import Settings
 from losvd.data.spectra import Spectra
-from losvd.pipeline.assumptions import as_the_user_says
+from losvd.pipeline.assumptions import with_user_settings
 from losvd.prepare.arms import join_arms
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def read_arms(
 ) -> tuple[Spectra, str | None]:
     """Return the arms of one observation joined, and the name of the first one's reader."""
     read = [read_source(source, settings.reader, registry) for source in sources]
-    arms = [as_the_user_says(spectra, settings) for spectra, _ in read]
+    arms = [with_user_settings(spectra, settings) for spectra, _ in read]
     labels = [str(path_of(source) or f"arm {number}") for number, source in enumerate(sources, 1)]
     joined = join_arms(arms, labels)
     if len(arms) > 1 and joined.fwhm is None and settings.fwhm is None:

@@ -46,10 +46,10 @@ def add_measurements(
         )
         with blaming(f"measurement {measurement.name}"):
             own = Schema.of(*measurement.declarations())
-            _file_values(measurement.measure(fitted), own, fitted, row, arrays)
+            _store_values(measurement.measure(fitted), own, fitted, row, arrays)
 
 
-def _file_values(
+def _store_values(
     values: Mapping[str, Any],
     own: Schema,
     fitted: FittedBin,

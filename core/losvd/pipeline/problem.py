@@ -17,10 +17,10 @@ from losvd.inference.correction import WidthCorrection
 from losvd.inference.first_match import FirstMatch
 from losvd.inference.initial_fit import (
     InitialFit,
-    advanced,
     first_estimate,
     initial_fit,
     match_stars,
+    next_estimate,
 )
 from losvd.inference.linearisation import Linearisation, linearise
 from losvd.inference.stars_likelihood import stars_likelihood
@@ -37,8 +37,10 @@ from losvd.sampling.native import quick_draws
 
 _MOST_HIDDEN = 0.7
 _MASK_FOLLOWS = 250.0  # km/s; beyond it, the default mask moves with the stars
-_AT_THE_EDGE = 600.0  # km/s; stars further from the redshift are matched again about their place
-_THE_GALAXY = 1500.0  # km/s
+_SEARCH_AGAIN_FROM = (
+    600.0  # km/s; stars further from the redshift are matched again about their place
+)
+_GALAXY_REACH = 1500.0  # km/s
 _PRECISE = 1000.0  # the S/N of all the pixels together, from which one pilot run is enough
 _MOST_PILOT_RUNS, _MOST_ALIGNMENTS = 3, 5
 
@@ -95,7 +97,7 @@ class ProblemMaker:
                 self.pilot_prior, _likelihood(velocity, about.marginal.form, losvd), rng
             )
             losvd = pilot.mean(axis=0)
-            estimate, is_settled = advanced(about, losvd)
+            estimate, is_settled = next_estimate(about, losvd)
             if basis.vertices is not None and run == 1:
                 seen = stars_likelihood(about, pilot)
                 mean, root = equivalent_prior(basis.vertices, basis.spread, *seen, rng)
@@ -121,7 +123,7 @@ class ProblemMaker:
         typical = int(np.argmax(np.bincount(binned.spectrum_bin[binned.spectrum_bin >= 0])))
         data = BinData.of(binned, typical)._replace(flux=flux, error=error)
         # Sunlight or a foreground star, at some other velocity, is not the galaxy.
-        near = replace(self.library, reach=min(self.library.reach, _THE_GALAXY))
+        near = replace(self.library, reach=min(self.library.reach, _GALAXY_REACH))
         maker = replace(
             self, library=near, settings=replace(self.settings, vmax=None, velscale=None)
         )
@@ -142,13 +144,13 @@ class ProblemMaker:
             if arm[0] == arm[-1] or fit.last_step is None or not fit.match.detected:
                 break
             offsets = ArmOffsets.of(fit.last_step, arm, applied)
-            if not (demanded := offsets.demanded(fit.last_step)):
+            if not (significant := offsets.significant(fit.last_step)):
                 if applied:
                     # What is left of them stays free, and so enters the other errors.
                     estimate = replace(fit.estimate, terms=(*fit.estimate.terms, offsets))
                     fit = fit._replace(estimate=estimate)
                 break
-            applied = applied | demanded
+            applied = applied | significant
             model, rule, fit = self._initial_fit(data._replace(arm_offsets=applied))
         return model, rule, fit
 
@@ -157,7 +159,7 @@ class ProblemMaker:
         reach, settings = self.library.reach, self.settings
         match = match_stars(model, estimate, reach, 0.0)
         found = 0.0 if match.is_certain else self.redshifts.velocity(data) or 0.0
-        if is_far := _AT_THE_EDGE < abs(found) < reach:
+        if is_far := _SEARCH_AGAIN_FROM < abs(found) < reach:
             match = match_stars(model, estimate, reach, found)
         if is_far or (abs(match.velocity) > _MASK_FOLLOWS and match.is_certain):
             model, hidden, estimate = self._start(data, match.velocity)

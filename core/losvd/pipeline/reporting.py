@@ -67,7 +67,9 @@ def report_losvd(problem: Problem, posterior: Posterior, has_floor: bool) -> Rep
     # A tight grid ends where the light does, so the wider one that it was cut from is judged.
     if tests.reaches_edge(problem.pilot if has_floor else losvd):
         flags["grid_edge"] = f"light reaches an end of {velocity[0]:.0f} to {velocity[-1]:.0f} km/s"
-    if has_floor and tests.prior_rules(sampled, velocity, problem.pilot, problem.wide.velocity):
+    if has_floor and tests.prior_biases_width(
+        sampled, velocity, problem.pilot, problem.wide.velocity
+    ):
         flags["prior_bias"] = "the default prior gives another width"
     if "upper_limit" in flags:
         values |= {f"{name}_err": values[name] for name in ("sigma", "std", "sigma_gauss")}

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _SAMPLED_ROWS = 64
 _FEWEST_PIXELS = 30  # that an arm must add
 _SAME_REDSHIFT = 300.0  # km/s
-_UNLIKE_LEVELS = 30.0
+_SUSPECT_RATIO = 30.0
 
 
 class _Arm(NamedTuple):
@@ -77,7 +77,7 @@ def join_arms(arms: Sequence[Spectra], labels: Sequence[str] | None = None) -> S
         check_same_places(first, other, f"{labels[0]} and {label}")
     medium = next((a.wavelengths for a in arms if not a.wavelengths.assumed), first.wavelengths)
     ordered = sorted(
-        (_surveyed(*pair, medium.medium) for pair in zip(arms, labels, strict=True)),
+        (_measured_arm(*pair, medium.medium) for pair in zip(arms, labels, strict=True)),
         key=lambda arm: arm.low,
     )
     cuts = [_cut(blue, red) for blue, red in pairwise(ordered)]
@@ -127,7 +127,7 @@ def join_arms(arms: Sequence[Spectra], labels: Sequence[str] | None = None) -> S
     )
 
 
-def _surveyed(spectra: Spectra, label: str, medium: Medium) -> _Arm:
+def _measured_arm(spectra: Spectra, label: str, medium: Medium) -> _Arm:
     # An arm that does not state its medium is taken to share that of the others.
     at = (
         spectra.wavelengths.values
@@ -168,7 +168,7 @@ def _factor(arm: _Arm, first: Spectra) -> Floats:
 
 def _compare_levels(arms: list[_Arm], factors: list[Floats]) -> None:
     levels = [arm.level * np.median(factor) for arm, factor in zip(arms, factors, strict=True)]
-    if min(levels) > 0 and max(levels) > _UNLIKE_LEVELS * min(levels):
+    if min(levels) > 0 and max(levels) > _SUSPECT_RATIO * min(levels):
         log.warning(
             "The flux of %s is %.3g times that of %s. If their units differ, so do those of "
             "their line fluxes; the stars' kinematics do not depend on it.",

@@ -14,8 +14,8 @@ import numpy as np
 from losvd.base.arrays import FWHM_PER_SIGMA, SPEED_OF_LIGHT, Bools, Floats
 from losvd.base.robust import robust_deviation
 from losvd.data.spectra import Derived, Spectra
+from losvd.prepare.flags_and_errors import sampled_rows
 from losvd.prepare.levels import read_block, row_medians
-from losvd.prepare.soundness import sampled_rows
 
 log = logging.getLogger(__name__)
 

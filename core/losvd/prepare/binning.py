@@ -34,7 +34,7 @@ class _Sums(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Summer:
+class _Coadder:
     """Sums any of the bins. A bin's spectrum does not depend on which others are asked for."""
 
     spectra: Spectra
@@ -130,16 +130,16 @@ def summed_bins(
 ) -> BinnedSpectra:
     """Sum the spectra by their (N,) `labels`, which run from 0 without gaps; see `bin_spectra`."""
     groups = Groups(labels, levels)
-    summer = _Summer(spectra, kept or pixels, labels, levels)
+    coadder = _Coadder(spectra, kept or pixels, labels, levels)
     wavelengths, everything = spectra.wavelengths[kept or pixels], np.arange(len(groups.sizes))
     needed = np.isin(wavelengths.values, spectra.wavelengths[pixels].values)
     shape = len(everything), len(wavelengths)
     on_demand = bins is not None and is_mostly_unused(shape, len(parse_bins(bins, len(everything))))
-    sums = summer.sums(everything[:: 1 + len(everything) // _SAMPLED_BINS if on_demand else 1])
+    sums = coadder.sums(everything[:: 1 + len(everything) // _SAMPLED_BINS if on_demand else 1])
     _check_resolution(_Sums(*(one[:, needed] for one in sums)), wavelengths.values[needed])
     if on_demand:
         arrays: dict[str, Any] = {
-            name: BinRows(shape, float, partial(summer.rows, name)) for name in _Sums._fields
+            name: BinRows(shape, float, partial(coadder.rows, name)) for name in _Sums._fields
         }
     else:
         arrays = _without_unresolved(sums)._asdict()

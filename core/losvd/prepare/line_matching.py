@@ -25,7 +25,7 @@ _LEAST_LEAD = 1.5
 
 
 @dataclass(frozen=True)
-class Match:
+class CorrelationPeak:
     """The best redshift, its height in units of the scatter, and its ratio to the runner-up."""
 
     redshift: float
@@ -58,7 +58,7 @@ class Correlator:
             sample = library.flux[:: len(library.flux) // 40 + 1, near]
             self._templates, self._coverage = _typical_lines(rest[near], sample)
 
-    def match(self, flux: Floats, error: Floats) -> Match | None:
+    def match(self, flux: Floats, error: Floats) -> CorrelationPeak | None:
         """Return the best match of (P,) flux and error, or None if there is too little to match."""
         good = np.isfinite(flux + error) & ~self._sky
         if good.sum() < 2 or not self._templates:
@@ -85,7 +85,7 @@ class Correlator:
         )
         scores = np.arctanh(coefficients.clip(-0.99, 0.99)) * np.sqrt(overlap[allowed])
         shift, height, lead = _peak(scores, shifts[allowed].astype(float))
-        return Match(
+        return CorrelationPeak(
             float(np.expm1(self._observed[0] - self._rest_start + shift * _STEP)), height, lead
         )
 

@@ -34,7 +34,7 @@ def measure_redshift(spectra: Spectra, library: Library) -> float:
         match = correlator.match(flux, error)
         return match.redshift if match and match.is_secure else np.nan
 
-    return _agreed(spectra, measure, "between -0.005 and 0.5 matches the absorption lines")
+    return _common_redshift(spectra, measure, "between -0.005 and 0.5 matches the absorption lines")
 
 
 def measure_gas_redshift(spectra: Spectra, lines: Sequence[EmissionLine]) -> float:
@@ -44,10 +44,12 @@ def measure_gas_redshift(spectra: Spectra, lines: Sequence[EmissionLine]) -> flo
         LosvdError: if the measurement is doubtful.
     """
     measure = partial(emission_redshift, spectra.wavelengths, lines)
-    return _agreed(spectra, measure, "matches the emission lines")
+    return _common_redshift(spectra, measure, "matches the emission lines")
 
 
-def _agreed(spectra: Spectra, measure: Callable[[Floats, Floats], float], sought: str) -> float:
+def _common_redshift(
+    spectra: Spectra, measure: Callable[[Floats, Floats], float], sought: str
+) -> float:
     """Return the redshift on which the brightest spectra agree; `measure` gives NaN for none."""
     is_field = spectra.x is not None
     samples = _choose_samples(spectra)
@@ -56,25 +58,25 @@ def _agreed(spectra: Spectra, measure: Callable[[Floats, Floats], float], sought
         found = np.array(list(map(measure, *_sums(spectra, [np.concatenate(samples)]))))
     found = found[np.isfinite(found)]
     if not found.size:
-        raise _doubt(f"no redshift {sought} clearly")
+        raise _not_measured(f"no redshift {sought} clearly")
 
     if is_field:
         is_star = np.abs(found) * SPEED_OF_LIGHT < MILKY_WAY
         if 2 * is_star.sum() > found.size:
-            raise _doubt(f"z = {np.median(found[is_star]):.5f} could be a foreground star's")
+            raise _not_measured(f"z = {np.median(found[is_star]):.5f} could be a foreground star's")
         found = found[~is_star]
     middle = np.sort(found)[found.size // 2]
     agree = np.abs(np.log1p(found) - np.log1p(middle)) * SPEED_OF_LIGHT < _ONE_GALAXY
     # A field may hold a second galaxy, but every row is going to be fitted at this redshift.
     if agree.mean() < (0.75 if is_field else 1):
-        raise _doubt(
+        raise _not_measured(
             f"the brightest spectra range from z = {found.min():.4f} to {found.max():.4f}",
             "" if is_field else ", and --bins for the rows that have it",
         )
     return float(found[agree].mean())
 
 
-def _doubt(reason: str, further: str = "") -> LosvdError:
+def _not_measured(reason: str, further: str = "") -> LosvdError:
     return LosvdError(f"could not measure the redshift: {reason}; give --redshift{further}")
 
 
@@ -84,7 +86,7 @@ def _choose_samples(spectra: Spectra) -> list[Ints]:
     merit = levels.signal if spectra.x is not None else levels.signal / levels.noise
     usable = np.flatnonzero(np.isfinite(merit if spectra.x is None else merit + spectra.x))
     if not usable.size:
-        raise _doubt("no spectrum has usable flux and errors")
+        raise _not_measured("no spectrum has usable flux and errors")
     ranked = usable[np.argsort(-merit[usable], kind="stable")]
     if spectra.x is None or spectra.y is None:
         return list(ranked[:_SAMPLES, None])

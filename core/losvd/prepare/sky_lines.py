@@ -8,8 +8,8 @@ import numpy as np
 from losvd.base.arrays import FWHM_PER_SIGMA, SPEED_OF_LIGHT, Floats
 from losvd.base.robust import robust_deviation
 from losvd.data.spectra import Spectra
+from losvd.prepare.flags_and_errors import sampled_rows
 from losvd.prepare.levels import read_block, row_medians
-from losvd.prepare.soundness import sampled_rows
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _BRIGHTEST = 5577.34
 _SEARCH = 400.0  # km/s either side
 _CLEAR = 10.0  # a line's height over the scatter around it
 # The barycentric correction moves the sky by up to 30 km/s, and air is 83 km/s from vacuum.
-_IN_PLACE, _BEYOND_DOUBT = 40.0, 35.0  # km/s
+_IN_PLACE, _DECISIVE = 40.0, 35.0  # km/s
 _CONSISTENT = 25.0  # km/s
 _COARSEST = 150.0  # km/s per pixel; a centre is then good to a tenth of a pixel
 
@@ -47,7 +47,7 @@ def with_checked_medium(spectra: Spectra) -> Spectra:
         return spectra
     if at.assumed:
         chosen, offset = (at, offset) if abs(offset) <= _IN_PLACE else (other, otherwise)
-        if abs(offset) > _BEYOND_DOUBT:
+        if abs(offset) > _DECISIVE:
             return spectra
         origin = f"the sky lines, which then lie at {offset:+.0f} km/s"
         return replace(spectra, wavelengths=replace(chosen, assumed=False, origin=origin))

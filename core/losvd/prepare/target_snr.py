@@ -4,8 +4,8 @@ import numpy as np
 
 from losvd.base.arrays import Floats
 from losvd.data.spectra import Spaxels, Spectra
+from losvd.prepare.flags_and_errors import sampled_rows, scatter_over_error
 from losvd.prepare.levels import read_block, row_medians
-from losvd.prepare.soundness import sampled_rows, scatter_over_error
 
 FULL_SNR = 50.0
 """The S/N per pixel that measures h3 and h4 well; it is the target for bright fields."""

@@ -10,6 +10,6 @@ _own, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 def __getattr__(name: str) -> Any:
     if name in __all__:
         return _own(name)
-    from losvd.api.names import brought
+    from losvd.api.names import analysis_attribute
 
-    return brought(__name__, name)
+    return analysis_attribute(__name__, name)

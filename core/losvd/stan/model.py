@@ -100,7 +100,7 @@ class StanModel:
                 )
             except RuntimeError as error:
                 raise LosvdError(
-                    f"Stan failed: {_last_words(scratch) or describe(error)}"
+                    f"Stan failed: {_console_tail(scratch) or describe(error)}"
                 ) from error
             variables = {
                 name: values.reshape(len(inits), -1, *values.shape[1:])
@@ -150,7 +150,7 @@ def _build(cmdstan: CmdStan, program: Path, executable: Path) -> None:
         Path(shutil.move(target, program.with_suffix(""))).replace(executable)
 
 
-def _last_words(folder: str) -> str:
+def _console_tail(folder: str) -> str:
     """Return the end of the chains' console output, where Stan gives its reason."""
     consoles = [path.read_text(errors="replace") for path in Path(folder).glob("*stdout*")]
     failed = (text for text in consoles if "Elapsed Time" not in text)

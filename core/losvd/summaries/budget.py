@@ -13,7 +13,7 @@ from losvd.data.likelihood import Likelihood
 from losvd.results.declarations import MOMENTS
 from losvd.summaries.shapes import gauss_hermite_slopes, losvd_slopes
 
-_WILD = 3.0  # sigma from the median
+_CLIPPED_AT = 3.0  # sigma from the median
 
 
 def shared_errors(
@@ -27,7 +27,7 @@ def shared_errors(
         shifts: (n, m) the change in each draw's log likelihood, if one of m shared terms is off
             by its prior's standard deviation.
     """
-    draws = np.column_stack([*(_tamed(per_draw, values, name) for name in MOMENTS), losvd])
+    draws = np.column_stack([*(_clipped(per_draw, values, name) for name in MOMENTS), losvd])
     draws = draws - draws.mean(axis=0)
     deviation = draws.std(axis=0)
     moved = np.linalg.norm(draws.T @ (shifts - shifts.mean(axis=0)), axis=1) / len(draws)
@@ -59,7 +59,9 @@ def contraction(
     own = slopes[2:] - information[2:, :2] @ np.linalg.pinv(information[:2, :2]) @ slopes[:2]
     shifts = (losvd - losvd.mean(axis=0)) @ likelihood.form @ own.T
     return {
-        f"{name}_contraction": float(np.clip(np.mean(_tamed(per_draw, values, name) * shift), 0, 1))
+        f"{name}_contraction": float(
+            np.clip(np.mean(_clipped(per_draw, values, name) * shift), 0, 1)
+        )
         for name, shift in zip(("h3", "h4"), shifts.T, strict=True)
     }
 
@@ -72,7 +74,7 @@ def moment_matrices(
 ) -> dict[str, Floats]:
     """Return the moments' posterior covariance, and the Fisher information of V to h4."""
     slopes = losvd_slopes(likelihood.velocity, losvd.mean(axis=0), values["v"], values["sigma"])
-    covariance = np.cov([_tamed(per_draw, values, name) for name in MOMENTS])
+    covariance = np.cov([_clipped(per_draw, values, name) for name in MOMENTS])
     # Its diagonal is that of the table, whose errors come from percentiles.
     scale = [values[f"{name}_err"] for name in MOMENTS] / np.sqrt(covariance.diagonal() + 1e-300)
     return {
@@ -81,7 +83,7 @@ def moment_matrices(
     }
 
 
-def _tamed(per_draw: Mapping[str, Floats], values: Mapping[str, float], name: str) -> Floats:
+def _clipped(per_draw: Mapping[str, Floats], values: Mapping[str, float], name: str) -> Floats:
     """Return a moment's draws about their median, with outliers clipped."""
-    reach = _WILD * values[f"{name}_err"]
+    reach = _CLIPPED_AT * values[f"{name}_err"]
     return np.clip(per_draw[name] - values[name], -reach, reach)

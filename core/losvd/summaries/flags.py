@@ -66,7 +66,9 @@ def reaches_edge(losvd: Floats) -> bool:
     return bool(edges.max() > _EDGE_SHARE_OF_PEAK * losvd.mean(axis=0).max())
 
 
-def prior_rules(losvd: Floats, velocity: Floats, other: Floats, other_velocity: Floats) -> bool:
+def prior_biases_width(
+    losvd: Floats, velocity: Floats, other: Floats, other_velocity: Floats
+) -> bool:
     """Say whether sigma or std, of (n, V) draws, is far from that under a prior with no floor."""
 
     def widths(draws: Floats, grid: Floats) -> tuple[Floats, Floats]:

@@ -34,13 +34,13 @@ def _dips(losvd: Floats) -> Bools:
     variance = np.diag(covariance)
     scatter = kept**2 * variance + variance[:, None] - 2 * kept * covariance
     # Rows are dips, and columns are peaks.
-    sureness = (kept * mean - mean[:, None]) / np.sqrt(np.maximum(scatter, 1e-30))
+    significance = (kept * mean - mean[:, None]) / np.sqrt(np.maximum(scatter, 1e-30))
     bright = mean > _LEAST_HEIGHT * mean.max()
     # Light that piles up at an end of the grid is no peak.
     bright[[0, -1]] = False
     bluer = np.tri(len(mean), k=-1, dtype=bool)
     dips = np.ones(losvd.shape, bool)
     for side in (bluer & bright, bluer.T & bright):
-        peak = np.argmax(np.where(side, sureness, -np.inf), axis=1)
+        peak = np.argmax(np.where(side, significance, -np.inf), axis=1)
         dips &= (losvd < kept * losvd[:, peak]) & side.any(axis=1)
     return dips

@@ -104,22 +104,22 @@ def _evaluate(parameters: Floats, losvd: Floats, velocity: Floats, rows: Floats)
         on_grid = 0.25 * step < sigma < span and velocity[0] - step < centre < velocity[-1] + step
         if not (height > 0 and on_grid):
             return np.inf
-        bells = rows[first + 2]
-        _fill_gaussian((centre - velocity[0]) / step, sigma / step, bells)
+        gaussian = rows[first + 2]
+        _fill_gaussian((centre - velocity[0]) / step, sigma / step, gaussian)
         for j in range(len(velocity)):
-            w, bell = (velocity[j] - centre) / sigma, bells[j]
+            w, value = (velocity[j] - centre) / sigma, gaussian[j]
             third, fourth = hermite_terms(w)
             third_slope, fourth_slope = hermite_slopes(w)
             series = 1 + h3 * third + h4 * fourth
             series_slope = h3 * third_slope + h4 * fourth_slope
-            by_centre = height * bell * (w * series - series_slope) / sigma
-            residual[j] -= height * bell * series
-            rows[first, j] = bell * series
+            by_centre = height * value * (w * series - series_slope) / sigma
+            residual[j] -= height * value * series
+            rows[first, j] = value * series
             rows[first + 1, j] = by_centre
             rows[first + 2, j] = by_centre * w
             if hermite:
-                rows[3, j] = height * bell * third
-                rows[4, j] = height * bell * fourth
+                rows[3, j] = height * value * third
+                rows[4, j] = height * value * fourth
     return dot(residual, residual)
 
 

@@ -129,7 +129,7 @@ class Workers:
         # Only cloudpickle can send the classes of a single-file plugin to another process.
         sent = function if self._threads else cloudpickle.dumps(function)
         size = min(len(tasks) // _FEWEST_BATCHES + 1, _LARGEST_BATCH) if quick else 1
-        yield from _spread(self._executor, sent, tasks[here:], size)
+        yield from _distribute(self._executor, sent, tasks[here:], size)
 
     def _count_to_do_here(self, count: int, quick: bool) -> int:
         if self._scheduler is not None:
@@ -199,7 +199,7 @@ def _do_batch(
         return error
 
 
-def _spread(
+def _distribute(
     executor: Executor,
     function: bytes | Callable[[Any], Any],
     tasks: Sequence[tuple[int, Any]],

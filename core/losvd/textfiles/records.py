@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from losvd.base.errors import LosvdError
 from losvd.textfiles import cells
-from losvd.textfiles.tables import is_comment, name_and_unit, read_lines, uncommented
+from losvd.textfiles.tables import is_comment, name_and_unit, text_lines, uncommented
 
 _DELIMITERS = (";", "\t", "|", ",", " ")
 # Matches a cell that opens a quote without closing it. An arcsecond mark does not count.
@@ -35,7 +35,7 @@ def read_records(
     The separators, titles, comments and decimal commas of `read_table` are understood. The `keys`
     and the `verbatim` columns are never taken for numbers.
     """
-    lines = read_lines(path)
+    lines = text_lines(path)
     start, delimiter = _find_header(lines, keys, path)
     names, units = zip(
         *map(name_and_unit, cells.split(uncommented(lines[start]), delimiter)), strict=True

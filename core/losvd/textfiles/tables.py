@@ -47,7 +47,7 @@ def read_table(path: str | Path) -> Table:
         header: False if no line names the columns; they are then "col1", "col2", ...
         commented_header: True if the names come from a comment, which may be mere prose.
     """
-    lines = read_lines(path)
+    lines = text_lines(path)
     try:
         if lines and lines[0].startswith("# %ECSV"):
             return _read_ecsv(lines)
@@ -58,7 +58,7 @@ def read_table(path: str | Path) -> Table:
         raise LosvdError(f"{path} is not a valid table ({describe(error)}); mend it") from error
 
 
-def read_lines(path: str | Path) -> list[str]:
+def text_lines(path: str | Path) -> list[str]:
     """Return the lines of a UTF-8 file."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
@@ -101,10 +101,10 @@ def _read_long_plain(lines: list[str]) -> Table | None:
 
 def _read_columns(lines: list[str]) -> tuple[Table, int, str]:
     """Return the table, the number of its first line of data, and its delimiter."""
-    plain = [line for line in lines if re.search(r"\w", line) and not _COMMENT.match(line)]
+    plain = [line for line in lines if re.search(r"\w", line) and not is_comment(line)]
     delimiter = cells.choose_delimiter(plain[:: len(plain) // 50 + 1])
     rows = [
-        _Row(number, cells.split(uncommented(line), delimiter), bool(_COMMENT.match(line)))
+        _Row(number, cells.split(uncommented(line), delimiter), is_comment(line))
         for number, line in enumerate(lines, 1)
         if re.search(r"\w", line)
     ]

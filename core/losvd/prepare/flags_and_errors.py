@@ -31,7 +31,7 @@ def sampled_rows(spectra: Spectra) -> Ints:
     )
 
 
-def with_sound_flags(spectra: Spectra, quality: Quality | None) -> Spectra:
+def with_checked_flags(spectra: Spectra, quality: Quality | None) -> Spectra:
     """Apply the user's reading of the flags; without one, refuse flags that drop most pixels."""
     flagged = {
         name: array
@@ -62,7 +62,7 @@ def with_sound_flags(spectra: Spectra, quality: Quality | None) -> Spectra:
     return spectra
 
 
-def with_sound_errors(spectra: Spectra, noise: str | None) -> Spectra:
+def with_checked_errors(spectra: Spectra, noise: str | None) -> Spectra:
     """Treat the errors as the user asks; if they have not, refuse errors that cannot be right."""
     if spectra.error is None or noise == "trust":
         return spectra
