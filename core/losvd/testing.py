@@ -43,7 +43,7 @@ from losvd.tasks.workers import guarded
 
 
 def check_component(component: components.Component) -> None:
-    """What every kind must have: a name, a description, options that work, and portability."""
+    """Check that a component has a name, a docstring and working options, and can be pickled."""
     kind = type(component)
     assert kind.name.strip() == kind.name != "", "the name must be a word"
     assert vars(kind).get("__doc__"), "a docstring is needed; `losvd plugins` shows its first line"
@@ -223,7 +223,7 @@ def check_writer(writer: components.Writer, result: Any = None) -> None:
         assert all(file.exists() and file.stat().st_size for file in files), "nothing was written"
         for file in files:
             verdict = writer.recognises(file)
-            assert verdict is None or verdict, f"recognises() disowns its own {file.name}"
+            assert verdict is None or verdict, f"recognises() rejects its own {file.name}"
         assert not writer.recognises(_foreign_file(Path(folder))), (
             "recognises() accepts random bytes"
         )
@@ -239,7 +239,7 @@ def check_analysis(analysis: components.Analysis, result: Result | None = None) 
     assert names, f"{namespace.__name__}.__all__ must list the analysis's function"
     for name in names:
         found = getattr(import_module("losvd"), name, None)
-        assert found is getattr(namespace, name), f"losvd.{name} is missing, or is another's"
+        assert found is getattr(namespace, name), f"losvd.{name} is missing or already taken"
     if analysis.result_kind:
         assert result is not None, "give one of the analysis's results"
         assert isinstance(result, analysis.result_type()), "result_type() is another class"

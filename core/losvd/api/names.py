@@ -1,4 +1,4 @@
-"""Finds the Python names that analyses bring, such as their functions, on first use."""
+"""Finds the Python names that analyses add, such as their functions, on first use."""
 
 import sys
 from collections.abc import Iterator
@@ -19,12 +19,12 @@ def _namespaces(registry: Registry) -> Iterator[ModuleType]:
 
 
 def analysis_names() -> list[str]:
-    """Return every name that the installed analyses bring."""
+    """Return every name that the installed analyses add to `losvd`."""
     return [name for module in _namespaces(Registry()) for name in getattr(module, "__all__", ())]
 
 
 def analysis_attribute(module_name: str, name: str) -> Any:
-    """Return what an analysis brings under this name, and make it an attribute of the module."""
+    """Return the object that an analysis exports under this name, and cache it in the module."""
     problems: list[str] = []
     if not name.startswith("_"):
         registry = Registry()

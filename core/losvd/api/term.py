@@ -27,9 +27,9 @@ class Run:
         spectra: the input, before binning; None if only the bins are being fitted again.
         lines: the emission lines to fit; none with `--gas mask`.
         sky: the spectra of `--sky FILE`, if given.
-        line_flux_unit: that of the binned flux times angstroms, or "" if the input states none.
-        fit_spectrum: given a (P,) flux and error on the bins' wavelengths, returns (n, P) posterior
-            draws of its model, of the stars and the terms of higher priority; NaN where none is.
+        line_flux_unit: the unit of the flux times angstroms, or "" if the input states none.
+        fit_spectrum: fits the stars and the terms of higher priority to a (P,) flux and error on
+            the bins' wavelengths. It returns (n, P) draws of the model, NaN outside the windows.
     """
 
     spectra: Spectra | None
@@ -56,7 +56,7 @@ class Term(Component, ABC):
     def start(self, pixels: Pixels, velocity: float) -> Sequence[TermModel]:
         """Return its parts in one bin, whose stars are at about `velocity` km/s.
 
-        A part that should be present only on evidence starts with no parameters.
+        A part that should be included only if it is detected starts with no parameters.
         """
 
     def finish(self, fit: Any, spectra: Spectra, workers: Any) -> Any:

@@ -182,7 +182,7 @@ def _read_image(path: Path, footprint: "Footprint | None") -> PSF:
                 raise LosvdError(f"{path} has over {MAX_IMAGE_PIXELS:,} pixels; cut out the PSF")
             image, wcs = np.array(hdu.data, float), WCS(hdu.header, naxis=2, fix=False)
     except (OSError, TypeError, ValueError) as error:
-        raise LosvdError(f"{path} is no FITS image ({describe(error)}); {_FORMS}") from error
+        raise LosvdError(f"{path} is not a FITS image ({describe(error)}); {_FORMS}") from error
     if wcs.has_celestial:
         # The scale matrix maps (column, row) to (east, north); we need (row, column) and west.
         return PSF.of_image(image, 3600 * wcs.pixel_scale_matrix.T[::-1] * [-1, 1])

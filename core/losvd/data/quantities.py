@@ -31,5 +31,9 @@ def without_units(name: str, value: Any, of_component: bool = False) -> Any:
             return value.to_value(unit)
     raise LosvdError(
         f"{name} cannot be in {value.unit or 'no unit'}; give it "
-        + (f"in {wanted[0]} or a like unit" if any(wanted) and not of_component else "as a number")
+        + (
+            f"in {wanted[0]} or an equivalent unit"
+            if any(wanted) and not of_component
+            else "as a number"
+        )
     )

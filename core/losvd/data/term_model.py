@@ -1,4 +1,4 @@
-"""What a term is in one bin: a spectrum with parameters, their prior, and its own alternatives.
+"""A term's model in one bin: a spectrum with parameters, their prior, and alternative forms.
 
 The fit refines all the terms' parameters together, with the stars and the continuum integrated out.
 It then tries what the terms propose, and keeps a proposal if the evidence rises.
@@ -16,7 +16,7 @@ import numpy as np
 from losvd.base.arrays import Bools, Floats, Ints
 from losvd.data.sparse_rows import SparseRows
 
-# Tails this heavy let the data overrule a prior, and cost little where they agree with it.
+# The Student-t's degrees of freedom. Its heavy tails let the data overrule a prior that is wrong.
 _FREEDOM = 3.0
 _LOG_NORM = 2 * (lgamma(_FREEDOM / 2) - lgamma((_FREEDOM + 1) / 2)) + np.log(_FREEDOM / 2)
 
@@ -74,9 +74,9 @@ class TermPrior:
         return cls(np.diag(weight), weight * centre, ones * low, ones * high, penalty)
 
     def expansion(self, parameters: Floats) -> tuple[float, Floats, Floats]:
-        """Return minus twice the log density, and the normal that touches it at the `parameters`.
+        """Return minus twice the log density, and its Gaussian approximation at `parameters`.
 
-        The normal is given by its (n,) gradient of the log density and its (n, n) precision.
+        The approximation is given as the (n,) gradient of the log density and an (n, n) precision.
         """
         score = self.contrasts @ parameters - self.centre
         weighted = self.contrasts.T * ((_FREEDOM + 1) / (_FREEDOM + score**2))
@@ -93,9 +93,10 @@ NO_PRIOR = TermPrior.independent([], [])
 
 
 class Proposal(NamedTuple):
-    """Another form of a term, and a guess at the fall in chi-squared less the cost of its prior.
+    """An alternative form of a term, such as one with a further component.
 
     Attributes:
+        gain: the expected decrease in chi-squared, minus the penalty from its prior.
         instead: another of the bin's terms and its new form, if light is to be taken from it.
     """
 
@@ -105,7 +106,7 @@ class Proposal(NamedTuple):
 
 
 class Residuals(Protocol):
-    """What the stars, the continuum and the present terms leave of a bin's P pixels."""
+    """A bin's P pixels after subtracting the stars, the continuum and the current terms."""
 
     @property
     def terms(self) -> Sequence["TermModel"]:
@@ -113,14 +114,14 @@ class Residuals(Protocol):
 
     @property
     def weight(self) -> Floats:
-        """(P,) the inverse variance, as a feature several pixels wide sees it."""
+        """(P,) the effective inverse variance for a feature that is several pixels wide."""
 
     @property
     def pull(self) -> Floats:
         """(P,) the gradient of the log likelihood: about the residual times the weight."""
 
     def test(self, rows: SparseRows, dilutes: bool = False) -> tuple[Floats, Floats]:
-        """Return the (n,) best amplitudes and their errors, if each row alone joined the model."""
+        """Return the (n,) best amplitudes and their errors, if each row alone were added."""
 
     def covariance(self, term: "TermModel") -> Floats:
         """Return the (n, n) posterior covariance of a term's parameters."""
@@ -130,7 +131,7 @@ class Measured(NamedTuple):
     """A column's value near a term's present parameters. Several terms' values of one name add up.
 
     Attributes:
-        gradient: (n + m,) by the parameters, and then by the amplitudes of the `undetected` rows.
+        gradient: (n + m,) with respect to the parameters, then the `undetected` amplitudes.
         error: any further error, added in quadrature.
     """
 
@@ -144,8 +145,8 @@ class TermPosterior:
     """The normal posterior of a term's n parameters and m undetected amplitudes.
 
     Attributes:
-        step: (n + m,) its mean, less their present values.
-        covariance: (n + m, n + m), over all else in the model, the LOSVD included.
+        step: (n + m,) the posterior mean minus the current values.
+        covariance: (n + m, n + m), marginalised over the rest of the model, including the LOSVD.
         calibration: (P,) the fractional error of the flux calibration, as in a telluric band.
         systematics: whether errors are to allow for the templates and the resolution.
     """
@@ -163,7 +164,7 @@ class TermPosterior:
 
 
 class TermModel(ABC):
-    """One term of one bin, which never changes. While it is absent it has no parameters.
+    """One term of one bin. It is immutable, and has no parameters until it is detected.
 
     Attributes:
         parameters: (n,).
@@ -179,7 +180,7 @@ class TermModel(ABC):
 
     @abstractmethod
     def light(self) -> tuple[Floats, SparseRows]:
-        """Return its (P,) spectrum, and the n derivatives of that by the parameters."""
+        """Return its (P,) spectrum, and its derivatives with respect to the n parameters."""
 
     @abstractmethod
     def at(self, parameters: Floats) -> "TermModel":
@@ -194,11 +195,11 @@ class TermModel(ABC):
         return ()
 
     def accepted(self) -> "TermModel":
-        """Return the term to go on with, once its proposal has won. Only the prior may differ."""
+        """Return the term to use once its proposal is accepted. Only the prior may differ."""
         return self
 
     def undetected(self) -> SparseRows:
-        """Return m spectra, with unit normal amplitudes, that belong in the errors all the same."""
+        """Return m undetected features, with N(0, 1) amplitudes, for the errors to include."""
         return SparseRows.none()
 
     def galaxy_velocity(self) -> float | None:
@@ -212,7 +213,7 @@ class TermModel(ABC):
     def report(self, posterior: TermPosterior) -> Mapping[str, Any]:
         """Return values by their declared names; any that is left out stays blank.
 
-        A column's is a number, `Measured`, or a function of the row of all those. A flag's is the
-        note that says why it applies.
+        A column's value is a number, a `Measured`, or a function of the other values by name. A
+        flag's value is the note that says why it applies.
         """
         return {}

@@ -31,7 +31,6 @@ def labelled(
         headers: in order of precedence, the data's own first.
         axis: the number of the wavelength axis, whose CTYPE may state the medium.
         column: the wavelengths' column in the first header's table, whose TUCD may state it.
-        column: the number of their column in the first header's table, whose TUCD may tell.
     """
     headers = list(headers)
     found = [_from_keywords(header) for header in headers]

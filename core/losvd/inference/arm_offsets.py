@@ -1,7 +1,7 @@
-"""Offsets between the wavelength scales of a spectrograph's arms, which are fitted on evidence.
+"""Offsets between the wavelength scales of a spectrograph's arms, which are fitted if significant.
 
-The arm that says most about the stars keeps its scale. An offset is linear only over a fraction of
-a line's width, so the caller moves the arm's wavelengths by it and fits again.
+The arm that best constrains the stellar velocity is the reference. The model is linear in an offset
+only over a fraction of a line's width, so the caller shifts the arm's wavelengths and fits again.
 """
 
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _TAPS = 12  # either side
 
 
 def _derivative(values: Floats) -> Floats:
-    """Return the (P,) change per pixel, by a tapered sinc. Differences err for narrow lines."""
+    """Return the (P,) derivative per pixel. A tapered sinc stays accurate for narrow lines."""
     lags = np.arange(1, _TAPS + 1)
     taps = (-1.0) ** (lags + 1) / lags * np.exp(-((2.5 * lags / _TAPS) ** 2))
     padded = np.pad(values, _TAPS, "reflect", reflect_type="odd")
@@ -34,11 +34,11 @@ def _derivative(values: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class ArmOffsets(TermModel):
-    """What is left of the offsets of n arms, in km/s.
+    """The residual velocity offsets of n arms, in km/s.
 
     Attributes:
         arms: (n,) their numbers.
-        applied: (n,) the offsets that have been taken out of their wavelengths.
+        applied: (n,) the offsets that have already been removed from their wavelengths.
         slopes: (n, P) the change in the model for each km/s.
     """
 
@@ -79,7 +79,7 @@ class ArmOffsets(TermModel):
         return {"arm_offset": Measured(offsets[largest], np.eye(len(offsets))[largest])}
 
     def significant(self, about: Linearisation) -> dict[int, float]:
-        """Return the whole offset of each arm that the data would have moved further."""
+        """Return the total offset, in km/s, of each arm whose residual offset is significant."""
         fit = TermFit(about.fit.background, [self, *about.fit.terms])
         marginal, count = with_terms(fit, []), len(self.arms)
         own = slice(first := marginal.place(TERMS).start, first + count)

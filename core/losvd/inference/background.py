@@ -29,10 +29,10 @@ class Projected(NamedTuple):
 
 
 class Background:
-    """N linear coefficients under P pixels, which are those of all segments end to end.
+    """The stars and the continuum as N linear coefficients, on the P pixels of all the segments.
 
     Attributes:
-        residual: (P,) the data less the stars, without any term.
+        residual: (P,) the data minus the stellar model; no term is subtracted.
         lines: (P,) the change in the model as the stars' lines are diluted away.
     """
 
@@ -45,9 +45,9 @@ class Background:
         lines: Floats | None = None,
         robust: bool = True,
     ) -> None:
-        """The `marginal`'s equations must have the stars with this (V,) LOSVD for their data.
+        """The data in the `marginal`'s equations must be the stellar model for this (V,) LOSVD.
 
-        `units` are that of the `residual` in the units of each segment.
+        `units` convert the `residual` to the flux unit of each segment.
         """
         self.residual, self.robust, self._marginal = residual, robust, marginal
         self.lines = np.zeros(len(residual)) if lines is None else lines
@@ -75,7 +75,7 @@ class Background:
         return Projected(white, products[:, :count] @ self._marginal.root.T, products[:, count:])
 
     def products(self, left: Projected, right: Projected) -> Floats:
-        """Return the (n, m) products of two sets of rows, over what the background leaves."""
+        """Return the (n, m) products of two sets of rows, with the background projected out."""
         whole = _products_of_rows(*left.white, *right.white, len(self.residual))
         return whole - left.absorbed @ right.absorbed.T
 
@@ -118,7 +118,7 @@ class Background:
         projected = projected._replace(absorbed=absorbed)
         among = self.products(projected, projected)
         crossed = projected.with_stars - absorbed @ stars
-        # The prior's own cost at most, so that no chi-squared is negative.
+        # An upper bound on the prior's contribution is added, so that chi-squared stays positive.
         constant = among[-1, -1] + 4 * len(gradient)
         own_root = inverse_root(among[:-1, :-1] + precision)
         taken = own_root @ (crossed[:-1] - (among[:-1, -1] + gradient)[:, None])

@@ -1,8 +1,8 @@
-"""Corrects the linearised likelihood where it errs most: with the width of the LOSVD.
+"""Corrects the largest error of the linearised likelihood: its dependence on the LOSVD's width.
 
 Broader lines change what the templates can absorb, and the determinant of that integral. Both are
 smooth in one number, the LOSVD's mean distance from its centre. So the exact likelihood is
-evaluated for a narrow, a typical and a broad LOSVD, and the gap is followed by a parabola.
+evaluated for a narrow, a typical and a broad LOSVD, and a parabola is fitted to its error.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from losvd.inference.linearisation import Linearisation
 from losvd.model.least_squares import inverse_root, put_columns
 from losvd.model.noise import whiten
 
-_FURTHEST = 5.0  # mean distances; light beyond counts as no further
+_FURTHEST = 5.0  # distances are clipped at this many times their mean
 _TAIL = 12  # the narrowest and the broadest twelfth of the draws
 
 
@@ -29,7 +29,7 @@ class WidthCorrection(NamedTuple):
 
     @classmethod
     def of(cls, about: Linearisation, draws: Floats) -> "WidthCorrection":
-        """Measure it on (n, V) draws, `about` whose mean the model is linearised."""
+        """Measure the correction on (n, V) draws. The model must be linearised about their mean."""
         velocity, typical = about.velocity, draws.mean(axis=0)
         distance = np.abs(velocity - typical @ velocity)
         distance = np.minimum(distance, _FURTHEST * (typical @ distance))

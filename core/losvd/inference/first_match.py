@@ -1,4 +1,10 @@
-"""Finds the Gaussian LOSVD with which the mean template best matches a spectrum's lines."""
+"""Finds the Gaussian LOSVD with which the mean template best matches a spectrum's lines.
+
+This is a matched filter on the detector's own pixels, near a known redshift. It keeps the overlaps
+between the shifted templates, so it measures the dispersion and the significance of the lines too.
+The search over all redshifts, in `prepare.line_matching`, is too wide for that: it rebins the
+spectrum and uses Fourier transforms, and gives only a redshift.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +23,7 @@ _SEARCH_SIGMA, _DEFAULT_SIGMA = 120.0, 150.0  # km/s
 _SIGMAS = np.geomspace(30, 600, 14)  # km/s
 _WINGS = 1100.0  # km/s beyond the furthest centre
 _MOST_PIXELS = 1200
-_DETECTED, _CERTAIN = 5.0, 12.0
+_DETECTED, _CERTAIN = 5.0, 12.0  # sigma
 _CONTINUUM_SCALE = 1800.0  # km/s
 
 
@@ -25,7 +31,8 @@ class FirstMatch(NamedTuple):
     """The best Gaussian LOSVD, in km/s, and the signal-to-noise ratio of all the lines together.
 
     Attributes:
-        expected: the ratio that lines as deep as the mean template's would have over the noise.
+        expected: the significance that the lines would have if they were as deep as the mean
+            template's, and only the noise scattered the data.
     """
 
     velocity: float
@@ -35,12 +42,12 @@ class FirstMatch(NamedTuple):
 
     @property
     def detected(self) -> bool:
-        """Whether chance can be ruled out."""
+        """Whether the match is too strong to be due to noise."""
         return self.significance > _DETECTED
 
     @property
     def is_certain(self) -> bool:
-        """Whether no emission or template could have faked the match."""
+        """Whether the match is too strong to be due to emission lines or template mismatch."""
         return self.significance > _CERTAIN
 
 
@@ -84,16 +91,17 @@ def _correlate(
 ) -> tuple[Floats, ...]:
     """Return the (V,) products of shifted templates with the data, and (V, V) with each other.
 
-    Both are in units of the data's whole scatter. The third is the second for the noise alone.
+    Both are in units of the data's total scatter, which includes the lines. The third result is the
+    (V, V) products again, in units of the noise alone.
     """
     mean_only = np.eye(segment.templates.spectra.shape[1])[0]
     weight, level = noise.used / noise.error, segment.smooth(flux, noise.weight)
-    # In a long spectrum, the pixels at which the lines stand out most are enough.
+    # To save time, a long spectrum is cut to the pixels that carry the most velocity information.
     slope = np.gradient(segment.templates.shifted(mean_only, np.zeros(1))[:, 0])
     strength = np.convolve((slope * level * weight) ** 2, np.ones(101))[50:-50]
     kept = np.sort(np.argsort(-strength * noise.used)[: min(_MOST_PIXELS, noise.used.sum())])
 
-    # Broad emission goes with the continuum, and where it bends that sharply counts for less.
+    # The continuum absorbs broad emission. Regions that it cannot follow are down-weighted.
     hats = segment.spectrum.hat_functions(_CONTINUUM_SCALE)
     continuum = hats @ linear_fit(hats, flux, weight)
     residual = (flux - continuum) / noise.error
@@ -103,13 +111,13 @@ def _correlate(
     smooth = orthonormal((hats * (weight * taper)[:, None])[kept])
     lines = (residual * taper)[kept]
     lines -= smooth @ (smooth.T @ lines)
-    # Emission lines and cosmic rays must not outvote the absorption lines.
+    # Emission lines and cosmic rays are clipped, or they would outweigh the absorption lines.
     scatter = robust_deviation(lines)
     lines = np.clip(lines / scatter, -8, 2.5)
     shifted = segment.templates.at_pixels(kept).shifted(mean_only, velocity)
     shifted *= (level * weight * taper)[kept, None] / scatter
     shifted -= smooth @ (smooth.T @ shifted)
-    # Differences over two pixels see noise but little of a line; 1.3 allows for correlation.
+    # Second differences measure the noise with little of the lines; 1.3 allows for correlation.
     noise_share = 1.3 * robust_deviation(2 * lines[2:-2] - lines[:-4] - lines[4:]) / np.sqrt(6)
     power = shifted.T @ shifted
     return lines @ shifted, power, power / np.clip(noise_share, 0.01, 1) ** 2

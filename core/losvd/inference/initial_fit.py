@@ -28,9 +28,10 @@ from losvd.model.linear_model import LinearModel
 from losvd.model.noise import Noise, outlier_weights
 
 _MOST_ROUNDS = 5
-# How far the stars are sought from the redshift and, if they are in doubt, from the gas.
+# The half-range of the search for the stars: about the redshift or, if that fails, about the gas.
 _FROM_REDSHIFT, _FROM_GAS = 900.0, 450.0  # km/s
-# A round is the last if the noise, the chi-squared of the outliers and the dilution change by less.
+# The fit has converged once the noise, the outliers' share of chi-squared and the dilution all
+# change by less than this fraction.
 _SETTLED = 0.12
 
 
@@ -53,7 +54,7 @@ def first_estimate(model: LinearModel, hidden: Bools, terms: Sequence[TermModel]
         spectrum = segment.spectrum
         weight = 1.0 * (spectrum.usable & ~hidden[span])
         if model.robust:
-            # Absorption lines stand out of a bare continuum too, so only peaks lose weight here.
+            # Absorption lines also deviate from the continuum, so only peaks are down-weighted.
             lines = weight * (flux - segment.smooth(flux, weight)) / spectrum.error
             scatter = robust_deviation(lines[weight > 0]) + 1e-9
             weight *= outlier_weights(lines.clip(0) / scatter)[0]
@@ -84,7 +85,7 @@ def match_stars(
     centre: float,
     within: float = _FROM_REDSHIFT,
 ) -> FirstMatch:
-    """Match the mean template to what the terms leave of the data; see `first_match`."""
+    """Match the mean template to the data minus the terms; see `first_match`."""
     fluxes = _starlight(model, estimate.terms)
     spectra = [(model.segments[n], fluxes[n], estimate.noises[n]) for n in model.stellar]
     return first_match(spectra, reach, centre, within)
@@ -101,7 +102,7 @@ def initial_fit(
     state = _from_match(estimate, match, rule)
     about = linearise(model, estimate, state.velocity, state.losvd)
     estimate = with_revised_scales(moved(about, state.losvd), about, state.losvd)
-    # The finer shapes keep their stated priors for now, or they would grow to absorb the emission.
+    # The ripples and mismatch keep their default priors for now, or they would absorb the emission.
     kept = {
         key: scale
         for key, scale in estimate.scales.items()
@@ -122,7 +123,7 @@ def initial_fit(
         estimate, is_settled = next_estimate(about, losvd)
         state = state._replace(estimate=estimate, losvd=losvd, last_step=about)
         if done == 0 and about.fit.rows.size and (about.is_diluted or not match.is_certain):
-            # Emission may have drowned the stars' lines, or passed for them.
+            # Emission may have hidden or mimicked the stellar lines, so they are matched again.
             gas = about.emission_velocity
             near = (match.velocity, _FROM_REDSHIFT) if gas is None else (gas, _FROM_GAS)
             again = match_stars(model, estimate, rule.reach, *near)
@@ -143,7 +144,7 @@ def _from_match(estimate: Estimate, match: FirstMatch, rule: GridRule) -> Initia
 
 
 def next_estimate(about: Linearisation, losvd: Floats) -> tuple[Estimate, bool]:
-    """Return the next estimate for a (V,) LOSVD, and whether it is much like the last."""
+    """Return the next estimate for a (V,) LOSVD, and whether the iteration has converged."""
     before = about.estimate
     estimate = with_revised_scales(moved(about, losvd), about, losvd)
     estimate, residuals = with_revised_noise(estimate, about, losvd)

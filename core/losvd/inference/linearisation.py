@@ -1,4 +1,4 @@
-"""One step's view of a bin: all but the LOSVD integrated out, about an estimate."""
+"""Linearises a bin's model about an estimate, and marginalises over all but the LOSVD."""
 
 from dataclasses import dataclass, replace
 
@@ -23,10 +23,11 @@ class Linearisation:
     """The model about an `estimate` and a (V,) `losvd` on the grid `velocity`.
 
     Attributes:
-        stars: the marginal without the terms, whose data are the present model of the stars.
-        fit: the terms, at their best for that LOSVD.
-        undetected: each term's rows of that name.
-        marginal: with the terms' parameters and then their undetected amplitudes, as `TERMS`.
+        stars: the marginal without the terms, with the current stellar model in place of the data.
+        fit: the best fit of the terms for that LOSVD.
+        undetected: what each term's `TermModel.undetected` returns.
+        marginal: the full marginal, in which `TERMS` holds the terms' parameters and then their
+            undetected amplitudes.
     """
 
     model: LinearModel
@@ -40,7 +41,7 @@ class Linearisation:
 
     @property
     def pixels(self) -> int:
-        """The number in use."""
+        """The number of pixels in use."""
         return sum(int(noise.used.sum()) for noise in self.estimate.noises)
 
     @property
@@ -61,7 +62,7 @@ class Linearisation:
 
     @property
     def is_diluted(self) -> bool:
-        """Whether a term supplies light without lines."""
+        """Whether a term adds a featureless continuum."""
         return any(term.dilutes and term.parameters.size for term in self.fit.terms)
 
     def term_places(self) -> list[Ints]:
@@ -84,7 +85,7 @@ class Linearisation:
         return lights
 
     def added_light(self, losvd: Floats) -> Floats:
-        """Return the (P,) sum of those lights that add to the stars'."""
+        """Return the (P,) total flux of the additive terms, for a (V,) LOSVD."""
         lights = zip(self.fit.terms, self.term_lights(losvd), strict=True)
         return sum((light for term, light in lights if not term.dilutes), 0 * self.fit.added)
 
@@ -142,7 +143,7 @@ def with_terms(fit: TermFit, undetected: list[SparseRows]) -> Marginal:
     rows, background = SparseRows.stacked([fit.rows, *undetected]), fit.background
     count, size = fit.rows.size, rows.size
     gradient, precision = np.zeros(size), np.eye(size)
-    # A bound pushes back as hard as the data press on it.
+    # At an active bound the gradient is cancelled, so that the parameter stays on the bound.
     gradient[:count] = fit.prior_gradient - fit.gradient * fit.held
     precision[:count, :count] = fit.prior_precision
     projected = fit.projected if size == count else background.with_residual(rows, fit.added)
@@ -173,7 +174,7 @@ def moved(about: Linearisation, losvd: Floats) -> Estimate:
 
 
 def with_revised_scales(estimate: Estimate, about: Linearisation, losvd: Floats) -> Estimate:
-    """Return the estimate with its priors' scales a step nearer their greatest evidence."""
+    """Return the estimate with its priors' widths one step nearer the maximum evidence."""
     marginal, scales = about.marginal, {}
     coefficients = marginal.regression @ losvd
     for key, place in marginal.places.items():

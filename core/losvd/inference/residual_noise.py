@@ -12,17 +12,17 @@ from losvd.model.spectrum import Spectrum
 
 _LONGEST_LAG = 3
 _STRETCH = 100  # pixels, over which the noise's size is measured
-# A misfit within this share of a line's height is a fault of its profile, and no outlier.
+# A residual within this fraction of a line's height is an error of its profile, not an outlier.
 _LINE_MISFIT = 0.05
 _LINE_REACH = 3  # pixels
 _SHARP = 3.0  # sigma
-_RESOLUTION_LEEWAY = 0.85  # a real line is at least this share as wide as the file states
+_RESOLUTION_LEEWAY = 0.85  # a real line has at least this fraction of the stated FWHM
 
 
 def noise_from_residuals(
     noise: Noise, spectrum: Spectrum, usable: Bools, residual: Floats, fitted: float, robust: bool
 ) -> Noise:
-    """Return the noise that (P,) residuals show, of which the fit absorbed the share `fitted`."""
+    """Return the noise of (P,) residuals, given the fraction of its variance that was `fitted`."""
     error = spectrum.error * _trend(residual / spectrum.error, usable)
     noise = replace(noise, error=error, weight=usable * 1.0)
     scatter = robust_deviation((residual / noise.sigma)[usable])
@@ -38,8 +38,8 @@ def noise_from_residuals(
 def _trend(residual: Floats, usable: Bools) -> Floats | float:
     """Return the (P,) factor, about 1, by which the noise of standardised residuals varies.
 
-    It is measured on differences between neighbours, which hardly see a misfitted line, and is
-    drawn towards 1 as far as chance could explain it.
+    It is measured on second differences, which are insensitive to a badly fitted line, and is
+    shrunk towards 1 according to its sampling variance.
     """
     pixel = np.flatnonzero(usable)
     count = (len(pixel) - 2) // _STRETCH
@@ -67,9 +67,9 @@ def envelope(light: Floats) -> Floats:
 
 
 def expecting_emission(noise: Noise, spectrum: Spectrum, residual: Floats, robust: bool) -> Noise:
-    """Return the noise with which to look for emission in what the stars leave.
+    """Return the noise model with which to search the stellar fit's residuals for emission.
 
-    Light that the instrument could have recorded is then no outlier, however bright.
+    A peak that is as wide as the instrument's profile is then not an outlier, however bright.
     """
     standard = spectrum.usable * residual / noise.sigma
     weight = spectrum.usable * 1.0
@@ -115,15 +115,15 @@ def _sharp_runs(residual: Floats, sigma: Floats) -> Bools:
 
 
 def autocorrelation(residual: Floats, used: Bools, fitted: Floats, resolution: float) -> Floats:
-    """Return the noise's autocorrelation at lags 0, 1, ..., as far as the data demand.
+    """Return the noise's autocorrelation at lags 0, 1, ..., up to the last significant one.
 
     Args:
         residual: (P,) in units of error.
         used: (P,) the pixels that were fitted.
-        fitted: (P, n) the directions that the fit removed from the residuals. Being
-            smooth, they took positively correlated noise with them, which is put back.
-        resolution: the FWHM in pixels. Noise is not correlated over much more than that, so
-            whatever is, is misfit, which must not excuse itself.
+        fitted: (P, n) the directions that the fit removed from the residuals. They are smooth, so
+            they absorbed positively correlated noise, which is corrected for.
+        resolution: the FWHM in pixels. A correlation over a much longer range is misfit rather
+            than noise, so it is damped.
     """
     residual = np.where(used, residual, 0)
     count = used.sum()

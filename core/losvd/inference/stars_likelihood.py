@@ -1,4 +1,4 @@
-"""What a fit says of the stars' coefficients alone, with their prior taken out again."""
+"""The likelihood of the templates' coefficients: their marginal posterior divided by the prior."""
 
 import numpy as np
 
@@ -11,7 +11,8 @@ def stars_likelihood(
 ) -> tuple[Floats, Floats]:
     """Return the precision and shift of the library's K coefficients, over (n, V) draws.
 
-    Their log likelihood is -x' precision x / 2 + shift' x. `with_dilution`, x has that as its last.
+    Their log likelihood is -x' precision x / 2 + shift' x. If `with_dilution`, the dilution is
+    appended to x.
     """
     marginal, estimate, priors = about.marginal, about.estimate, about.model.priors
     count, index = len(estimate.coefficients), np.arange(len(marginal.scale))

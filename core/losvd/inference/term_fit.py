@@ -1,8 +1,8 @@
 """Fits a spectrum's terms over a background, and chooses their forms by the evidence.
 
-There is one decision, whatever the term. Its proposal is refined by Gauss-Newton steps together
-with all the other terms, and is kept if Laplace's approximation to the evidence rises. That
-evidence allows for outliers, so a cosmic ray is not worth a line.
+Every term is treated alike. Its proposal is refined by Gauss-Newton steps together with all the
+other terms, and is kept if Laplace's approximation to the evidence rises. That evidence allows for
+outliers, so a cosmic ray is not fitted as an emission line.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ class TermFit:
     It is also the `Residuals` from which the terms make their proposals.
 
     Attributes:
-        places: of each term among the parameters.
+        places: each term's slice of the parameters.
         added, rows: the (P,) light that they add to the stars' model, and its n derivatives.
         projected: those derivatives and, last, the residual.
         cost: minus twice the log posterior.
@@ -73,7 +73,7 @@ class TermFit:
         self._precision = self._products[:-1, :-1] + self.prior_precision
 
     def accepted(self) -> "TermFit":
-        """Return the fit with the priors that the terms go on with."""
+        """Return the fit with the priors that the terms take once they are accepted."""
         fit = copy(self)
         for stale in ("_root", "evidence", "_limits"):
             vars(fit).pop(stale, None)
@@ -106,12 +106,12 @@ class TermFit:
 
     @property
     def held(self) -> Bools:
-        """(n,), true for the parameters that press against a bound."""
+        """(n,), true for the parameters that are at an active bound."""
         now, low, high, _ = self._limits
         return np.where(self.gradient < 0, now <= low, now >= high)
 
     def step(self, trust: float) -> tuple[list[TermModel], float]:
-        """Return the terms after a step of at most `trust` strides, and the expected fall."""
+        """Return the terms after a step of at most `trust` strides, and its expected gain."""
         now, low, high, stride = self._limits
         step, fixed, damping = np.zeros(len(now)), self.held, 0.0
         for _ in range(12):
@@ -191,7 +191,7 @@ def refined(fit: TermFit) -> TermFit:
 def searched(fit: TermFit) -> TermFit:
     """Return the fit once no proposal raises the evidence; the likeliest are tried first.
 
-    A term that has been withdrawn proposes nothing more, or it could come and go for ever.
+    A term that has been withdrawn makes no further proposals, which prevents an endless cycle.
     """
     withdrawn: set[int] = set()
     for _ in range(_MOST_CHANGES):
@@ -225,7 +225,7 @@ def fit_terms(
     Args:
         flux, error: (P,) in the terms' unit; the error is infinite at pixels to leave out.
         continuum: (P, n) shapes whose amplitudes are free.
-        correlation: of the noise in neighbouring pixels.
+        correlation: the correlation of the noise in neighbouring pixels.
         search: whether to try the terms' proposals, or only to refine them.
     """
     used, zeros = np.isfinite(error), np.zeros(len(flux))

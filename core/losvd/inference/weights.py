@@ -91,7 +91,7 @@ def _redivide(
     if not curvature > 0:
         return
 
-    # Propose from the prior or from the likelihood, and let the other one judge.
+    # Propose from the prior or from the likelihood; the other one gives the acceptance ratio.
     total = weights[giver] + weights[taker]
     if rng.random() < 0.5:
         # The floor stands in for weights too small for a float; none has any effect.

@@ -32,7 +32,7 @@ class Continuum:
 
     @property
     def free_degree(self) -> int:
-        """Up to which the coefficients have a flat prior."""
+        """The highest degree whose coefficient has a flat prior."""
         return (
             min(self.degree, _FREE_DEGREE) if self.ripples and self.multiplicative else self.degree
         )
@@ -42,7 +42,7 @@ class Continuum:
         return replace(self, degree=max(round(self.degree * share), self.flattening_degree))
 
     def ripple_shapes(self, rest: Floats) -> Floats:
-        """Return (P, m) cosines beyond the polynomial, weaker as they grow finer."""
+        """Return (P, m) cosines finer than the polynomial, with amplitudes of 1 / frequency."""
         position = np.log(rest / rest[0]) / np.log(rest[-1] / rest[0])
         span = SPEED_OF_LIGHT * np.log(rest[-1] / rest[0])
         first = self.degree // 2 + 1

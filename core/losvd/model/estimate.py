@@ -21,9 +21,9 @@ class Estimate:
             unit normals.
         patterns: (J,) the weights of the abundance patterns.
         continua: for each segment, the Legendre coefficients of its continuum.
-        noises: of each segment.
-        dilution: the share of the light that has no lines, besides what the terms supply.
-        scales: of the priors that the data revise.
+        noises: the noise model of each segment.
+        dilution: the fraction of the light in a featureless continuum, besides that of the terms.
+        scales: the widths of those priors that are estimated from the data.
         terms: whatever the spectrum holds besides the stars.
     """
 

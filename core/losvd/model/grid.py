@@ -40,7 +40,7 @@ def regridded(losvd: Floats, velocity: Floats, onto: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class GridRule:
-    """What limits a bin's grids. All are in km/s.
+    """The limits on a bin's velocity grids, all in km/s.
 
     Attributes:
         reach: the largest velocity that the templates allow.

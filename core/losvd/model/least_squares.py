@@ -48,7 +48,7 @@ def inverse_root(products: Floats, scale: float | Floats = np.inf, rounding: flo
     For columns N, `products` is N' N. The coefficients have normal priors of this `scale`.
     The products have a relative error of `rounding`.
     """
-    # The small ridge holds a coefficient that a long gap leaves undetermined.
+    # A small ridge regularises any coefficient that a long gap in the data leaves undetermined.
     precision = products.copy()
     ridge = (1e-11 + 8 * rounding) * np.diag(products) + 1e-30
     precision.flat[:: len(precision) + 1] += scale**-2.0 + ridge

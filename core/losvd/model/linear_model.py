@@ -28,10 +28,10 @@ class LinearModel:
 
     Attributes:
         segments: in order of wavelength.
-        stellar: the numbers of those that measure the stars.
-        robust: whether the noise has outliers.
+        stellar: the numbers of the segments that constrain the stars.
+        robust: whether to allow for outliers in the noise.
         pixels: all of the segments' pixels end to end, as terms see them.
-        spans: each segment's place among those.
+        spans: each segment's slice of those pixels.
         units: the terms' unit of flux in the units of each segment.
     """
 
@@ -66,7 +66,7 @@ class LinearModel:
 
     @property
     def resolution(self) -> float:
-        """The least dispersion of an unresolved stellar line in the model, in km/s."""
+        """The smallest dispersion of an unresolved stellar line in the model, in km/s."""
         return min(self.segments[number].resolution for number in self.stellar)
 
     @property
@@ -84,7 +84,7 @@ class LinearModel:
         return [flux[span] * unit for span, unit in zip(self.spans, self.units, strict=True)]
 
     def dilutions(self, estimate: Estimate) -> list[Floats]:
-        """Return each segment's (P,) share of light without lines, the terms' included."""
+        """Return each segment's (P,) fraction of featureless light, including that of the terms."""
         share = np.full(len(self.pixels.rest), estimate.dilution)
         for term in estimate.terms:
             if term.dilutes and term.parameters.size:
@@ -131,7 +131,7 @@ class LinearModel:
                 priors, segment.spectrum, float(losvd @ velocity), multiplier * (1 - stars)
             )
         if segment.for_gas:
-            # The stars here are a prediction, with room to differ, and say nothing of the LOSVD.
+            # Outside their windows the stars are only predicted, and do not constrain the LOSVD.
             blocks.append(Block(priors.predicted_depth, stars[:, None] - 1, multiplier))
             convolved = segment.templates.convolved(losvd, velocity)
             components = convolved[:, 1 : 1 + len(estimate.coefficients)].copy()

@@ -76,16 +76,17 @@ class Whitened(NamedTuple):
 
 @dataclass(frozen=True)
 class Marginal:
-    """The outcome of integrating out N coefficients, for V velocities.
+    """The result of marginalising over N coefficients, for V velocities.
 
     Attributes:
         form: (V, V); chi-squared is B' form B.
         regression: (N, V); the coefficients' posterior mean is regression @ B.
         root: (N, N); their posterior covariance, given B, is root' root.
-        scale, included: (N,) of their priors, and their values in the equations.
-        places: of each set among the coefficients.
-        equations, whitened: what was integrated, by segment.
-        products: of the whitened columns with each other, before any prior.
+        scale: (N,) the standard deviations of their priors.
+        included: (N,) their values in the model about which the equations are linear.
+        places: each set's slice of the coefficients.
+        equations, whitened: each segment's equations, and their whitened columns.
+        products: (N + V, N + V) the normal matrix of those columns, without the priors.
     """
 
     form: Floats
@@ -160,8 +161,8 @@ def integrate_out(
     """Integrate over the coefficients of all the segments' blocks.
 
     Args:
-        scales: of the priors, where they differ from the table's.
-        precision: of the columns. Single precision does if `flux` is near the stars' model.
+        scales: the widths of the priors, where they differ from those in `Priors`.
+        precision: the columns' type. Single precision is enough if `flux` is near the stars' model.
     """
     places: dict[Key, slice] = {}
     count, found = 0, []
@@ -185,7 +186,7 @@ def integrate_out(
         columns = np.empty((len(flux), len(own_places)), precision)
         for block in blocks:
             first = put_columns(block.shapes, block.factor, first, columns)
-        # The LOSVD sums to 1, so the data can be taken from every velocity's column.
+        # The LOSVD sums to 1, so the data can be subtracted from every velocity's column.
         np.subtract(stars, flux[:, None], out=columns[:, first:], casting="same_kind")
         local = sum(block.shapes.shape[1] for block in blocks if block.local)
         whiten(taps, columns)

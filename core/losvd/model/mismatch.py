@@ -16,7 +16,7 @@ _BALMER = np.array([6562.80, 4861.33, 4340.46, 4101.73])
 
 
 class Mismatch:
-    """Makes the columns of one segment."""
+    """Builds the columns of template mismatch for one segment."""
 
     def __init__(self, priors: Priors, spectrum: Spectrum) -> None:
         self._priors = priors
@@ -30,7 +30,7 @@ class Mismatch:
         self._instrumental = spectrum.instrumental_sigma
 
     def _common(self, shifted: Floats, losvd: Floats, step: float) -> Floats:
-        """Return (P, n): the changes for a unit of shift, width, each wing and lopsidedness.
+        """Return (P, n): the derivatives by velocity, resolution, each wing and asymmetry.
 
         Args:
             shifted: (P, V) a spectrum at each velocity.

@@ -13,10 +13,11 @@ import numpy as np
 from losvd.base.arrays import Bools, Floats
 from losvd.kernels import kernel, leaf_kernel
 
-# The chances that a pixel begins a run of outliers, and that it continues one; and their scale.
+# The probabilities that a pixel begins a run of outliers and that it continues one, and the width
+# of the outliers' Cauchy distribution in sigma.
 _OUTLIER_STARTS, _OUTLIER_LASTS, _OUTLIER_SIGMAS = 1e-3, 0.6, 4.0
-# No line's profile is known better than this share of its height. Taken as exact, a very bright
-# line's misfit would outweigh all the stars' lines.
+# The error of an emission line's profile, as a fraction of its height. Without it, the misfit of a
+# very bright line would outweigh all the stellar lines.
 _LINE_ERROR = 0.005
 _NEGLIGIBLE_WEIGHT = 0.2
 
@@ -29,7 +30,7 @@ class Noise:
         error: (P,) the stated errors, times any trend with wavelength that the residuals show.
         scale: the factor by which the noise exceeds those errors.
         emission: (P,) the height of the terms' light near each pixel.
-        variance: (P,) what the terms add to the noise.
+        variance: (P,) the variance that the terms add to the noise.
         weight: (P,) from 1 for a normal pixel to 0 for a masked one or a gross outlier.
         correlation: the autocorrelation at lags 0, 1, ...
     """
@@ -49,7 +50,7 @@ class Noise:
 
     @cached_property
     def used(self) -> Bools:
-        """(P,), true for the pixels that have any say."""
+        """(P,), true for the pixels whose weight is not negligible."""
         return self.weight > _NEGLIGIBLE_WEIGHT
 
     @cached_property
@@ -89,7 +90,7 @@ def outlier_weights(residual: Floats) -> tuple[Floats, float]:
 def whitening_taps(error: Floats, used: Bools, correlation: Floats) -> Floats:
     """Return (P, lags) weights of each pixel and its predecessors, for `whiten`.
 
-    Each pixel is reduced by what its unbroken run of predecessors predicts for it.
+    The filter subtracts from each pixel the noise that the preceding pixels predict, up to any gap.
     """
     filters, innovations = predictors(correlation)
     taps, known = np.zeros((len(used), len(correlation))), -1
@@ -128,11 +129,11 @@ def unwhiten(taps: Floats, values: Floats) -> None:
 
 @kernel
 def predictors(correlation: Floats) -> tuple[Floats, Floats]:
-    """Return the autoregression of each order up to the (lags,) `correlation`'s, as Levinson did.
+    """Return the autoregressive models of each order for a (lags,) autocorrelation (Levinson).
 
     Returns:
-        (lags, lags) filters that leave what the earlier pixels do not predict, and the (lags,)
-        shares of the variance that they leave.
+        The (lags, lags) prediction-error filters, and the (lags,) fraction of the variance that
+        remains after each.
     """
     size = len(correlation)
     filters, innovations = np.zeros((size, size)), np.ones(size)

@@ -16,10 +16,10 @@ _HISTORIES = 12_000
 _DRAWS = 500
 # The prior on the three templates' shares. One usually dominates, as old stars do in most galaxies.
 _CONCENTRATION = (1.0, 0.3, 0.3)
-# The stars of one history have like metallicities. Otherwise very poor and rich stars, whose mean
-# [M/H] is far lower, would pass for moderately poor ones.
+# The stars of one history have similar metallicities. Otherwise a mix of very metal-poor and
+# metal-rich stars, whose mean [M/H] is far lower, would mimic a moderately metal-poor population.
 _METALLICITY_SPREAD = 0.4  # dex
-# This share of the histories has a nucleus too, with up to this share of the light.
+# This fraction of the histories also has a featureless AGN, with up to this fraction of the light.
 _NUCLEI, _BRIGHTEST_NUCLEUS = 0.3, 0.5
 # Real stars lie this far from any such mix, in units of the library's own scatter.
 _OFF_LIBRARY = 0.1
@@ -34,8 +34,8 @@ class Populations:
     Attributes:
         scores: (H, K) each mix's coefficients.
         properties: (H, 2) its mean log10 age in Gyr, and its mean [M/H].
-        nucleus: (H,) the share of its light from an unseen nucleus, which looks like youth.
-        unmixed: the `scores` and `properties`, of the T templates themselves.
+        nucleus: (H,) the fraction of its light from an undetected AGN, which mimics young stars.
+        unmixed: the `scores` and `properties` of the T templates themselves.
     """
 
     scores: Floats
@@ -70,7 +70,7 @@ class Populations:
             scores = np.column_stack([scores * (1 - self.nucleus[:, None]), self.nucleus])
             scatter = np.append(scatter, np.square(Priors.dilution.scale))
         blur = np.linalg.inv(np.eye(len(shift)) + precision * scatter)
-        # About their best value, so that single precision is enough.
+        # The scores are centred on their best value, so that single precision is enough.
         centre = np.linalg.solve(blur @ precision + 1e-3 * np.eye(len(shift)), blur @ shift)
         scores = scores - centre.astype("f4")
         pull = scores @ (-0.5 * blur @ precision).astype("f4") + 1e-3 * centre.astype("f4")
@@ -84,7 +84,7 @@ class Populations:
     def limits(self, draws: Floats) -> Floats:
         """Return (2,) for (n, 2) draws: -1 at the templates' lowest value, 1 at their highest.
 
-        The stars may then lie any way beyond it, so the value is an upper or a lower limit.
+        The true value may then lie beyond the library's range, so the result is only a limit.
         """
         middle, stated = np.median(draws, axis=0), self.unmixed[1]
         near = np.array([_AGE_FLOOR, _METALLICITY_FLOOR]) / 2

@@ -13,14 +13,14 @@ from losvd.prepare.atmosphere import INFRARED
 
 @dataclass(frozen=True)
 class Nuisance:
-    """One row of the table.
+    """A set of nuisance coefficients, with independent normal priors about zero.
 
     Attributes:
         scale: the standard deviation; infinite for a flat prior.
-        trust: each spectrum revises the scale by its marginal likelihood, in which the stated one
-            counts as this many coefficients. If it is infinite, the scale is fixed.
+        trust: the scale is re-estimated for each spectrum from the marginal likelihood, and the
+            stated one has the weight of this many coefficients. If infinite, the scale is fixed.
         per_segment: whether each segment of a spectrum has coefficients of its own.
-        systematic: whether bins of like stars would share its error.
+        systematic: whether its error is common to bins with similar stellar populations.
     """
 
     name: str
@@ -32,31 +32,31 @@ class Nuisance:
 
 @dataclass(frozen=True)
 class Priors:
-    """The table.
+    """The priors of all the nuisance coefficients.
 
     Attributes:
         continuum: the Legendre polynomials that set the spectrum's overall shape.
-        calibration: the higher ones, as shares of the median flux. Were they free too, they would
-            absorb a nucleus's broad lines.
-        ripples: finer cosines, as shares of the continuum over their number of half waves.
+        calibration: the higher orders, as fractions of the median flux. If they were free too,
+            they would absorb the broad lines of an AGN.
+        ripples: finer cosines, as fractions of the continuum divided by their number of half waves.
         stars: the library's components, in units of their own prior.
         patterns: the abundance patterns, in units of their scatter among real stars.
-        dilution: the share of the light that has no lines, and so the depth of all lines.
-        mismatch: common to a spectrum: its velocity in km/s; its resolution, as a share; the
-            shares of each line that are spread over each of the `wing_widths`, in km/s; and the
-            share that is moved from one near wing to the other.
-        local_velocity: in units of `velocity_errors`, which are pairs of angstroms and km/s.
-            Libraries agree best where they have most lines to calibrate on; beyond 7400 A there
-            is one to compare with, so the largest value is taken.
-        local_width, local_depth: the resolution and the lines' depth, as shares.
-        stretch, depth_stretch: the km/s over which those local errors change.
+        dilution: the fraction of the light that is featureless, which sets the depth of all lines.
+        mismatch: the errors common to the whole spectrum. They are the velocity zero point in km/s,
+            the fractional error of the resolution, the fraction of each line in wings of each of
+            the `wing_widths` (km/s), and the asymmetry of the narrower wings.
+        local_velocity: the error of the wavelength scale, in units of `velocity_errors`, which are
+            pairs of angstroms and km/s. Libraries agree best where they have the most lines to
+            calibrate on. Beyond 7400 A there is only one to compare with, so a large value is used.
+        local_width, local_depth: the local fractional errors of the resolution and the line depth.
+        stretch, depth_stretch: the correlation lengths of those local errors, in km/s.
         balmer: the depth of the Balmer lines' cores and of their wings, in units of
-            `balmer_errors`, which are pairs of a width in km/s and a share of the depth.
-        predicted_depth: that of the stars' lines outside their window, where gas is measured.
+            `balmer_errors`, which are pairs of a width in km/s and a fraction of the depth.
+        predicted_depth: the depth of the stellar lines outside their window, where gas is measured.
         predicted_stars: how those stars differ from the window's, in the library's own scatter.
-        depth_step: one pseudo-observation, that the lines' overall depth is within this share of
-            the present estimate's. In noisy data the linear coefficients could otherwise supply
-            all the lines and leave the LOSVD free, which the true product of the two cannot do.
+        depth_step: the error of a pseudo-observation that the overall line depth equals its current
+            estimate, as a fraction. In noisy data, the linearised coefficients could otherwise
+            reproduce all the lines and leave the LOSVD unconstrained, as the exact model cannot.
         systematics: false to take the templates as exact, without `dilution` or any mismatch.
     """
 
@@ -96,6 +96,6 @@ class Priors:
             mismatch=replace(self.mismatch, scale=(1.3, 0.06, 0.08, 0.06, 0.025)),
             local_width=replace(self.local_width, scale=0.02),
             local_depth=replace(self.local_depth, scale=0.08),
-            # Deeper bands of CO, thinned by a broad pedestal in the LOSVD, look like the true ones.
+            # The depth of the CO bands is degenerate with a broad pedestal in the LOSVD.
             depth_step=0.12,
         )

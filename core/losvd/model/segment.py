@@ -20,8 +20,8 @@ class Segment:
     Attributes:
         pixels: their place on the wavelength axis of the binned spectra.
         for_gas: true outside the windows, where the stars are only predicted.
-        excess_width: (P,) the dispersion by which the templates are broader than the data.
-        polynomials: (P, n) and `ripples`, (P, m), the continuum's shapes.
+        excess_width: (P,) the dispersion in km/s by which the templates are broader than the data.
+        polynomials, ripples: (P, n) and (P, m), the basis functions of the continuum.
     """
 
     spectrum: Spectrum
@@ -59,11 +59,11 @@ class Segment:
         return float(np.hypot(self.spectrum.instrumental_sigma, np.median(self.excess_width)))
 
     def legendre_fit(self, values: Floats, weight: Floats) -> Floats:
-        """Return the coefficients of the polynomial through (P,) `values` of these weights."""
+        """Return the coefficients of the polynomial that fits (P,) `values`, with (P,) weights."""
         return linear_fit(self.polynomials, values, np.sqrt(weight) / self.spectrum.error)
 
     def smooth(self, values: Floats, weight: Floats) -> Floats:
-        """Return that (P,) polynomial."""
+        """Return the polynomial of `legendre_fit` at the (P,) pixels."""
         return self.polynomials @ self.legendre_fit(values, weight)
 
     @cached_property

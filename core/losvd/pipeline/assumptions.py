@@ -26,7 +26,7 @@ _USUAL_SAMPLING = (0.7, 25.0)  # pixels per FWHM
 
 
 def with_user_settings(spectra: Spectra, settings: Settings) -> Spectra:
-    """Return one arm, checked, with the user's medium and redshift in place of its own."""
+    """Return one arm's checked spectra, with the user's medium and redshift replacing its own."""
     spectra = with_checked_errors(with_checked_flags(spectra, settings.quality), settings.noise)
     if settings.medium is not None:
         said = replace(

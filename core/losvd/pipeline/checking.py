@@ -1,4 +1,4 @@
-"""Asks whether a fit's numbers survive other reasonable choices."""
+"""Tests how sensitive a fit's results are to other reasonable settings."""
 
 import logging
 from dataclasses import asdict, replace
@@ -51,7 +51,7 @@ def check(
 
     Returns:
         A row for each bin and variant. `v`, `sigma`, `h3`, `h4` and `wings` are the variant's value
-        less the fit's, in units of the larger of their errors. `wings` is the light more than two
+        minus the fit's, in units of the larger error. `wings` is the light more than two
         sigmas from the centre. `moved` names those that shift by more than 3. `untested` is empty,
         or says why that variant could not be compared with the fit.
     """
@@ -88,7 +88,7 @@ def check(
                 changed = resolve_components(replace(settings, **changes), registry)
                 fitter = plan_fit(data, templates, fit.mask, changed, registry)
                 if "continuum" in changes:
-                    # Unless this is free, only wings let templates with too deep lines fit.
+                    # With a fixed line depth, templates with too deep lines force false wings.
                     fitter = replace(fitter, maker=replace(fitter.maker, priors=_FREE_DEPTH))
                 variant = execute(fitter, data, numbers, {}, None, workers)
                 shifts = _shifts(fit, variant, numbers)

@@ -53,8 +53,8 @@ class Resampler:
     def array(self, declared: BinArray, values: Floats) -> Floats:
         """Return one bin's array on the axis.
 
-        Those of the LOSVD stay fractions of the light per step, and are 0 from half a step beyond
-        the bin's grid. Others keep their end values there.
+        The LOSVD's arrays remain fractions of the light per step, and are 0 from half a step beyond
+        the bin's grid. Other arrays keep their end values there.
         """
         of_losvd = declared.name.startswith("losvd_")
         places = [place for place, axis in enumerate(declared.axes) if axis == "velocity"]

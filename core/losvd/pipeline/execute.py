@@ -57,7 +57,7 @@ def execute(
         fitted = result.fitted.any()
         if fitted and output is not None:
             result.save(output)
-            # The draws were the checkpoint's, which is about to go.
+            # The draws were read from the checkpoint, which is about to be deleted.
             result = replace(result, draws=Fit.load(output, lazy=True).draws)
         else:
             result = replace(result, draws=dict(result.draws))
@@ -73,12 +73,12 @@ def _report_arm_offsets(fit: Fit) -> None:
         log.warning(
             "The arms' wavelengths are %.0f km/s apart in %d of %d spectra. That is fitted, as "
             "arm_offset; velocities are on the scale of the arm that best measures the stars.",
-            *(np.median(found), found.size, fit.fitted.sum()),
+            *(np.median(np.abs(found)), found.size, fit.fitted.sum()),
         )
 
 
 def _is_whole(fit: Fit) -> bool:
-    # Draws are read only on demand, and so is any damage to them found.
+    # Draws are read lazily, so they must all be read here to detect any damage.
     return not fit.flagged("failed").any() and all(fit.draws.values())
 
 

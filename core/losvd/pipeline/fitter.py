@@ -28,13 +28,13 @@ from losvd.sampling.posterior import Posterior
 from losvd.sampling.stan import sample_with_stan
 from losvd.tasks import TaskResult
 
-# Lines that belong to a star, or to another redshift, are why the galaxy's were not seen.
+# A foreground star or a wrong redshift explains these flags, and so replaces them.
 _EXPLAINED = ("low_snr", "no_stars")
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """Call it with a `BinData`. The result depends on nothing else: not on order or process."""
+    """Call it with a `BinData`. The result depends on neither the bins' order nor the worker."""
 
     maker: ProblemMaker
     prior: Prior

@@ -12,7 +12,7 @@ from losvd.pipeline.region import BinData
 
 _SUSPECT_DILUTION = 0.4
 _OTHER_REDSHIFT = 1500.0  # km/s from the fitted velocity
-# Nearer than this, a galaxy's own stars can have the velocities of the Milky Way's.
+# Below this cz, a galaxy's own stars overlap in velocity with those of the Milky Way.
 _CLEAR_OF_STARS = 800.0  # km/s
 _LEAST_STARLIGHT = 0.1
 
@@ -24,7 +24,7 @@ def identity_flags(
     row: Mapping[str, Any],
     flags: Mapping[str, str],
 ) -> dict[str, str]:
-    """Return the flag for what the bin seems to be instead, if anything, with its note."""
+    """Return the flag `foreground_star` or `wrong_redshift` with its note, if either applies."""
     systemic, poor_fit = SPEED_OF_LIGHT * np.log1p(data.redshift), "poor_fit" in flags
     near_zero = np.abs(problem.wide.velocity + systemic) < MILKY_WAY
     share = float(problem.pilot.mean(axis=0)[near_zero].sum())

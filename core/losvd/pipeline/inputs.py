@@ -53,7 +53,7 @@ def read_arms(
 
 
 def read_source(source: Source, name: str | None, registry: Registry) -> tuple[Spectra, str | None]:
-    """Return the spectra of a file or an object, and the name of any reader that it took."""
+    """Return the spectra of a file or an object, and the name of the reader, if one was used."""
     if isinstance(source, Spectra):
         return source, name
     if path := path_of(source):
@@ -63,7 +63,7 @@ def read_source(source: Source, name: str | None, registry: Registry) -> tuple[S
     if (hdus := as_fits(source)) is None:
         return as_spectra(source), None
     original = Path(hdus.filename() or "arrays.fits")
-    # Readers take files. What they map into memory outlives the file's name.
+    # Readers need a file. Their memory maps stay valid after it is deleted.
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         copy = Path(folder, f"{stem(original)}.fits")
         hdus.writeto(copy, output_verify="ignore")

@@ -1,4 +1,4 @@
-"""Runs plugins' measurements on a fitted bin, and holds them to what they declared."""
+"""Runs plugins' measurements on a fitted bin, and checks them against their declarations."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

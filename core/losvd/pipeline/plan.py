@@ -1,4 +1,4 @@
-"""Makes the choices that all bins share, and returns the `Fitter` that embodies them."""
+"""Makes the choices that all bins share, and returns them as a `Fitter`."""
 
 import logging
 from dataclasses import replace
@@ -115,7 +115,7 @@ def plan_fit(
     """Reduce the templates, and choose the continuum of each of `settings.windows`.
 
     `settings` must have been through `resolve_components`. No choice depends on which bins are
-    fitted, so neither does a bin's result. `spectra` are the input, if it is at hand. Without
+    fitted, so neither does a bin's result. `spectra` are the input, if it is available. Without
     it, an earlier fit can supply the `flux_unit` and the residual `sky` that it found.
     """
     assert settings.reducer and settings.prior and settings.components

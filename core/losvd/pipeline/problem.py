@@ -35,11 +35,9 @@ from losvd.pipeline.redshift_finder import RedshiftFinder
 from losvd.pipeline.region import BinData, Region
 from losvd.sampling.native import quick_draws
 
-_MOST_HIDDEN = 0.7
+_MOST_HIDDEN = 0.7  # the largest fraction of a segment that may be masked for the first fit
 _MASK_FOLLOWS = 250.0  # km/s; beyond it, the default mask moves with the stars
-_SEARCH_AGAIN_FROM = (
-    600.0  # km/s; stars further from the redshift are matched again about their place
-)
+_SEARCH_AGAIN_FROM = 600.0  # km/s; stars further from the redshift get a search centred on them
 _GALAXY_REACH = 1500.0  # km/s
 _PRECISE = 1000.0  # the S/N of all the pixels together, from which one pilot run is enough
 _MOST_PILOT_RUNS, _MOST_ALIGNMENTS = 3, 5
@@ -51,7 +49,7 @@ class Problem:
 
     Attributes:
         about: the model, linearised about its final estimate.
-        match: that of the mean template to the data.
+        match: the match of the mean template to the data.
         pilot: (n, V') draws under the default prior, on the grid of the `wide` likelihood.
     """
 
@@ -64,12 +62,12 @@ class Problem:
 
 @dataclass(frozen=True)
 class ProblemMaker:
-    """What all bins share.
+    """Holds what all bins share, and turns each bin's data into a `Problem`.
 
     Attributes:
         redshifts: looks for lines far from the stated redshift.
-        pilot_prior: one with a native sampler, whose quick posterior mean is the LOSVD about which
-            the model is linearised.
+        pilot_prior: the prior of the short pilot runs, which must have a native sampler. The model
+            is linearised about their mean LOSVD.
     """
 
     region: Region
@@ -122,7 +120,7 @@ class ProblemMaker:
         """Fit a (P,) spectrum like those `binned`, and return (n, P) draws of its model."""
         typical = int(np.argmax(np.bincount(binned.spectrum_bin[binned.spectrum_bin >= 0])))
         data = BinData.of(binned, typical)._replace(flux=flux, error=error)
-        # Sunlight or a foreground star, at some other velocity, is not the galaxy.
+        # The search is narrowed, so that sunlight or a foreground star is not fitted as the galaxy.
         near = replace(self.library, reach=min(self.library.reach, _GALAXY_REACH))
         maker = replace(
             self, library=near, settings=replace(self.settings, vmax=None, velscale=None)
@@ -146,7 +144,7 @@ class ProblemMaker:
             offsets = ArmOffsets.of(fit.last_step, arm, applied)
             if not (significant := offsets.significant(fit.last_step)):
                 if applied:
-                    # What is left of them stays free, and so enters the other errors.
+                    # The residual offsets stay free, so their uncertainty enters the other errors.
                     estimate = replace(fit.estimate, terms=(*fit.estimate.terms, offsets))
                     fit = fit._replace(estimate=estimate)
                 break
@@ -199,16 +197,16 @@ class ProblemMaker:
         return LinearModel(segments, basis, self.priors, settings.clip, data.number, data.redshift)
 
     def _hidden(self, model: LinearModel, velocity: float) -> Bools:
-        """Return (P,), true where gas may be; those pixels wait until it is modelled."""
+        """Return (P,), true near emission lines, which are masked until the gas is modelled."""
         hidden = self.region.near_lines(model.pixels.rest, velocity)
         for span in model.spans:
-            # In a narrow window that would leave nothing to begin with.
+            # In a narrow window, masking them would leave too few pixels for the first fit.
             hidden[span] &= np.mean(hidden[span][model.pixels.usable[span]]) < _MOST_HIDDEN
         return hidden
 
 
 def _likelihood(velocity: Floats, form: Floats, losvd: Floats) -> Likelihood:
-    # The form must not be indefinite, even in directions that the data do not see.
+    # The form must not be indefinite, even in directions that the data do not constrain.
     strength, directions = np.linalg.eigh(form)
     form = (directions * np.maximum(strength, 1e-12 * strength[-1])) @ directions.T
     return Likelihood(velocity, form, losvd)

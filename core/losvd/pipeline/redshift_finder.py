@@ -1,4 +1,4 @@
-"""Looks for a bin's stellar lines at any redshift, for the few bins that raise a doubt."""
+"""Looks for a bin's stellar lines at any redshift, if they match poorly at the stated one."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -19,7 +19,7 @@ from losvd.model.spectrum import Spectrum
 _SPARE_PIXELS = 30
 _GAS_HALF_WIDTH = 400.0  # km/s
 _LINE_WINGS = 700.0  # km/s
-_MINOR = 0.004  # of H-alpha; a weaker line is not worth hiding, or unmasking
+_MINOR = 0.004  # of H-alpha's flux; weaker lines do not change the mask
 _UNDER_GAS = Continuum(3, multiplicative=True, ripples=True)
 
 
@@ -63,9 +63,9 @@ class Region:
         continua: the form of each window's continuum.
         mask: ranges to leave out.
         lines: the emission lines to fit.
-        gas_windows: around those of the lines that lie outside the `windows`.
-        mask_is_default: if so, its telluric bands give way to the lines. Pipelines correct those
-            bands well enough for emission, and half a line would give a wild flux.
+        gas_windows: the ranges around the lines that lie outside the `windows`.
+        mask_is_default: if so, the telluric bands are unmasked around emission lines. Pipelines
+            correct them well enough for emission, and a half-masked line has an unreliable flux.
     """
 
     windows: list[tuple[float, float]]

@@ -38,7 +38,7 @@ def report_losvd(problem: Problem, posterior: Posterior, has_floor: bool) -> Rep
     likelihood, model = problem.likelihood, problem.about.model
     velocity, sampled = likelihood.velocity, np.concatenate(posterior.losvd)
     size, step = len(velocity), float(velocity[1] - velocity[0])
-    # Templates broader than the data take up part of the LOSVD's width. Give it back.
+    # Templates that are broader than the data absorb part of the LOSVD's width, which is restored.
     excess = model.template_excess
     widening = broaden(np.eye(size), np.full(size, excess / step), 1)
     losvd = sampled @ (widening / widening.sum(axis=1, keepdims=True))
@@ -64,7 +64,7 @@ def report_losvd(problem: Problem, posterior: Posterior, has_floor: bool) -> Rep
     instrumental = min(model.segments[n].spectrum.instrumental_sigma for n in model.stellar)
     flags = tests.sampling_flags(values, len(losvd))
     flags |= tests.width_flags(values, instrumental, problem.match.sigma)
-    # A tight grid ends where the light does, so the wider one that it was cut from is judged.
+    # A tight grid ends where the light does, so the wider grid of the pilot run is tested.
     if tests.reaches_edge(problem.pilot if has_floor else losvd):
         flags["grid_edge"] = f"light reaches an end of {velocity[0]:.0f} to {velocity[-1]:.0f} km/s"
     if has_floor and tests.prior_biases_width(
@@ -73,7 +73,7 @@ def report_losvd(problem: Problem, posterior: Posterior, has_floor: bool) -> Rep
         flags["prior_bias"] = "the default prior gives another width"
     if "upper_limit" in flags:
         values |= {f"{name}_err": values[name] for name in ("sigma", "std", "sigma_gauss")}
-        # The shape is then the templates', whose smoothness must not pass for precision.
+        # The shape is then set by the templates' resolution, so h3 and h4 are not measured.
         values |= {
             f"{name}_err": max(values[f"{name}_err"], _UNKNOWN_SHAPE) for name in ("h3", "h4")
         }
@@ -102,10 +102,10 @@ def report_spectrum(problem: Problem, losvd: Floats, pixels: int) -> Report:
         if segment.for_gas:
             continue
         outliers += int(np.sum(spectrum.usable & ~used))
-        # The stars are judged where no bright line can hide them.
+        # The stellar fit is assessed away from bright emission lines.
         clear = used & (np.abs(added) < _FAINT_GAS * noise.sigma)
         clear = clear if clear.sum() > used.sum() / 4 else used
-        # One error for all pixels states no trend. The terms' own noise counts as stated.
+        # A constant error takes the fitted trend with wavelength. The terms' variance is added.
         stated = spectrum.error if np.ptp(spectrum.error[spectrum.usable]) else noise.error
         error = np.sqrt(stated**2 + noise.variance)
         snr.append((spectrum.flux / stated)[spectrum.usable])
@@ -141,7 +141,7 @@ def report_stars(
     about: Linearisation, populations: Populations, losvd: Floats, rng: np.random.Generator
 ) -> dict[str, float]:
     """Return the age and the metallicity, over (n, V) LOSVDs."""
-    # A term that dilutes the lines has already been integrated out; otherwise one may be hidden.
+    # A detected AGN continuum is already marginalised over; otherwise a faint one may be present.
     may_hide = about.model.priors.systematics and not about.is_diluted
     drawn = populations.draw(*stars_likelihood(about, losvd, with_dilution=may_hide), rng)
     values = dict(
@@ -168,7 +168,7 @@ def nuisance_draws(
 
 
 def without_stars(row: dict[str, Any]) -> dict[str, Any]:
-    """Return a bin's row without anything that it says of the stars."""
+    """Return a bin's row without the columns that describe the stars."""
     stellar = {*MOMENTS, "p", "peak1", "peak2", "age", "metallicity"}
     return {name: value for name, value in row.items() if name.split("_")[0] not in stellar}
 

@@ -140,7 +140,7 @@ class SharedModel:
 
     @cached_property
     def pixels(self) -> Ints:
-        """(P,) their places on the bins' wavelength axis."""
+        """(P,) the fitted pixels' indices on the bins' wavelength axis."""
         return np.r_[tuple(one.pixels for one in self._segments)]
 
     @cached_property
@@ -189,8 +189,8 @@ class SharedModel:
     def systematics(self, velocity: Floats, coefficients: Floats) -> tuple[Floats, Ints, Bools]:
         """Return the (V, m, P) change for a 1-sigma error in each systematic, and their (m,) kinds.
 
-        They are those of stars with these (K,) coefficients, at each of the (V,) even velocities.
-        Last comes (m,), true for those that act on all lines alike, as a change of LOSVD does.
+        The changes are for stars with these (K,) coefficients, at (V,) evenly spaced velocities.
+        The third result is (m,), true for those that affect all lines alike, as the LOSVD does.
         """
         model = LinearModel(self._segments, self._maker.library.basis, self._maker.priors, False)
         estimate = first_estimate(model, np.zeros(len(self.pixels), bool))

@@ -63,7 +63,7 @@ def term_arrays(about: Linearisation, losvd: Floats, pixels: int) -> dict[str, F
 def telluric_errors(data: BinData, model: Floats, continuum: Floats) -> Floats:
     """Return the fractional error that telluric absorption leaves, on a bin's wavelength axis.
 
-    It is measured in each band on the continuum, which a fit of the stars predicts there. The
+    It is measured in each band on the continuum, which the stellar fit predicts there. The
     absorption is in sharp lines, so that at any one wavelength it may be twice its mean.
     """
     errors = np.zeros(len(data.flux))

@@ -30,7 +30,7 @@ DEFAULT_WINDOWS = (
 )
 _TOO_SHARP = 0.85  # of the templates' FWHM
 _NARROWEST_DEFAULT = 200.0  # angstroms
-# At the templates' ends, beyond the least shift that any window must allow.
+# A default window keeps this further margin from the templates' ends, for high dispersions.
 _ROOM_FOR_HOT_STARS = 1700.0  # km/s
 _GAS_WINDOW = 4000.0  # km/s either side of a line
 

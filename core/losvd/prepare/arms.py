@@ -90,7 +90,7 @@ def join_arms(arms: Sequence[Spectra], labels: Sequence[str] | None = None) -> S
 
     joins, inflations = list(cuts), []
     for arm, (low, high) in zip(ordered, pairwise([0, *cuts, np.inf]), strict=True):
-        # An arm may itself be several.
+        # An input may itself consist of several arms.
         own = np.searchsorted(arm.spectra.wavelengths.values, arm.spectra.wavelengths.joins)
         ends = [0, *(arm.at[pixel - 1 : pixel + 1].mean() for pixel in own), np.inf]
         joins += [end for end in ends if low < end < high]
@@ -149,7 +149,7 @@ def _cut(blue: _Arm, red: _Arm) -> float:
     if min(np.sum(blue.at < red.low), np.sum(red.at > blue.high)) < _FEWEST_PIXELS:
         raise LosvdError(
             f"{blue.label} ({blue.low:.0f}-{blue.high:.0f} A) and {red.label} ({red.low:.0f}-"
-            f"{red.high:.0f} A) are not two arms, for one lies within the other; drop --with "
+            f"{red.high:.0f} A) are not two arms, since one lies within the other; drop --with "
             "and fit each alone"
         )
     return float(blue.high + red.low) / 2

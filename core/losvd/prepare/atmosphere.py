@@ -26,11 +26,11 @@ _FEWEST_PIXELS = 100
 _OWN_POWER = 4000.0  # the resolving power of the embedded transmission
 _SHIFTS = np.arange(-150.0, 151.0, 10.0)  # km/s
 _MISCALIBRATED = 60.0  # km/s; the barycentric correction explains up to 30
-_DETECTED, _LEAST_DEPTH = 6.0, 0.25  # sigmas, and a share of a dry night's absorption
+_DETECTED, _LEAST_DEPTH = 6.0, 0.25  # sigma, and a fraction of a dry night's absorption
 _STRETCH = 500.0  # angstroms over which the mix of water and other gases changes
 _DEPTH_SCATTER = 0.3  # between such stretches
 _OPAQUE, _TRUSTED = 0.5, 0.7  # transmissions
-_AIRGLOW_SHARE = 0.2  # the most of a band's pixels that are masked for it
+_AIRGLOW_SHARE = 0.2  # the largest fraction of a band's pixels that is masked for OH lines
 _FAINTEST_AIRGLOW = 0.01
 _DISTURBED = 1.6  # pixels are masked if they scatter this many times as much as the rest
 
@@ -136,7 +136,7 @@ def _absorption(
 
 
 def _high_pass(values: Floats, good: Bools, scale: float) -> Floats:
-    """Return (..., P) values less their mean over about `scale` pixels; 0 where not `good`."""
+    """Return (..., P) values minus their mean over about `scale` pixels; 0 where not `good`."""
     from scipy.ndimage import gaussian_filter1d
 
     weight = np.maximum(gaussian_filter1d(good * 1.0, scale), 1e-30)

@@ -21,7 +21,7 @@ class Groups:
 
     Args:
         labels: (N,) the bin of each spectrum, from 0 without gaps; negative for unused.
-        levels: of the N spectra.
+        levels: the signal and noise of the N spectra.
 
     Attributes:
         sizes: (B,) the number of members.

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 
 _SAMPLED_ROWS = 97
 _FEWEST_PIXELS = 100
-# Resampling and the lines themselves change the scatter by less than the first factor.
+# Errors that differ from the scatter by these factors are warned of, and refused. Resampling and
+# the spectral lines change the scatter by less than the first.
 _NOTABLE, _IMPOSSIBLE = 3.0, 20.0
 # The ratio of second differences at lags 1 and 2 is 1 for white noise, and 1/4 for smooth lines.
 _ROUGH = 0.55
@@ -109,7 +110,7 @@ def _is_valid(error: Floats) -> Any:
 
 
 def scatter_over_error(flux: Floats, error: Floats) -> tuple[float, bool]:
-    """Return the usual ratio in (N, P) spectra, and whether their scatter looks like noise."""
+    """Return the median scatter / error of (N, P) spectra, and whether the scatter is noise."""
     enough = np.count_nonzero(~np.isnan(flux), axis=1) >= _FEWEST_PIXELS
     flux, error = flux[enough], error[enough]
     scatter = estimate_noise(flux)

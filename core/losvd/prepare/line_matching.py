@@ -1,4 +1,8 @@
-"""Finds the redshift of one spectrum by correlating its absorption lines with templates'."""
+"""Finds the redshift of one spectrum by correlating its absorption lines with templates'.
+
+The spectrum is rebinned in ln wavelength, so that Fourier transforms cover every redshift at once.
+Once the redshift is known, `inference.first_match` measures the lines on the original pixels.
+"""
 
 from dataclasses import dataclass
 
@@ -26,7 +30,12 @@ _LEAST_LEAD = 1.5
 
 @dataclass(frozen=True)
 class CorrelationPeak:
-    """The best redshift, its height in units of the scatter, and its ratio to the runner-up."""
+    """The highest peak of a cross-correlation.
+
+    Attributes:
+        height: in units of the scatter of the correlation away from the peak.
+        lead: the ratio of its height to that of the next peak.
+    """
 
     redshift: float
     height: float
@@ -128,7 +137,7 @@ def _continuum(flux: Floats) -> Floats:
 
 
 def _lines(log_wavelength: Floats, flux: Floats, error: Floats) -> tuple[Floats, Floats]:
-    """Return the flux over its continuum, less 1, and weights that are 0 at emission and gaps."""
+    """Return the normalised flux minus 1, and weights that are 0 at emission lines and in gaps."""
     flux, error = _rebin(log_wavelength, flux), _rebin(log_wavelength, error)
     continuum = _continuum(flux)
     lines, noise = flux / continuum - 1, np.hypot(error / continuum, _MISMATCH)

@@ -17,7 +17,7 @@ from losvd.prepare.line_matching import Correlator
 
 _SAMPLES = 8
 _MOST_SPAXELS = 1600
-_ONE_GALAXY = 700.0  # km/s: how far rotation takes its parts from their median
+_ONE_GALAXY = 700.0  # km/s; the largest offset from the median velocity that rotation explains
 
 
 def measure_redshift(spectra: Spectra, library: Library) -> float:

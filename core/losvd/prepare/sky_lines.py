@@ -28,7 +28,7 @@ _COARSEST = 150.0  # km/s per pixel; a centre is then good to a tenth of a pixel
 
 
 def with_checked_medium(spectra: Spectra) -> Spectra:
-    """Let the sky settle a medium that was assumed, and warn if it contradicts a stated one."""
+    """Decide between air and vacuum from the sky lines, or warn if they contradict the file."""
     at = spectra.wavelengths
     offset = sky_offset(spectra)
     if offset is None:
@@ -94,7 +94,7 @@ def sky_offset(spectra: Spectra) -> float | None:
 
 
 def _typical(rows: Floats) -> Floats:
-    """Return the (P,) median of (N, P) spectra, each less its own level."""
+    """Return the (P,) median of (N, P) spectra, each minus its own median."""
     return row_medians((rows - row_medians(rows)[:, None]).T)
 
 

@@ -22,7 +22,8 @@ _LINE_CONTRAST = 0.05  # the most that absorption lines add to that scatter, rel
 def default_snr(spaxels: Spaxels) -> float:
     """Return the highest target, up to `FULL_SNR`, at which the bins would resolve a cube.
 
-    Below S/N 10 a velocity is mostly noise, so it goes lower only for a handful of bins.
+    Below S/N 10 a velocity is mostly noise, so the target is lower only if there would otherwise be
+    just a handful of bins.
     """
     if spaxels.footprint is None:
         return FULL_SNR

@@ -92,7 +92,7 @@ def _instrumental(library: Library, wavelength: Floats) -> float:
 
 
 def _lines(library: Library, wavelength: Floats, blur: float) -> Floats:
-    """Return (n, P) for some of the templates: their flux over its continuum, less 1."""
+    """Return (n, P) for some of the templates: their normalised flux minus 1."""
     from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
     air, rows = library.wavelengths.to("air"), []

@@ -72,7 +72,7 @@ class FittedSpectrum:
 
     @classmethod
     def each(cls, fit: Fit, numbers: Ints) -> Iterator["FittedSpectrum"]:
-        """Yield those of many fitted bins, which are read from a file in blocks."""
+        """Yield the spectra of many fitted bins, reading them from a file in blocks."""
         data, at_rest = fit.data, cache(fit.data.wavelengths.at_rest)
         for block in np.split(numbers, range(_BLOCK, len(numbers), _BLOCK)):
             curves = [values[block] for values in (data.flux, data.error, fit.model, fit.continuum)]

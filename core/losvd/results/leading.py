@@ -1,4 +1,4 @@
-"""The few columns of a fit that tables and figures lead with: those detected and usually quoted."""
+"""The main columns of a fit for tables and figures: those that are measured and usually quoted."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""The engines that draw from the posterior of one spectrum."""
+"""The samplers that draw from the posterior of one spectrum."""

@@ -35,7 +35,7 @@ def sample_natively(
         ess, rhat = worst_convergence(kept, likelihood.velocity)
         if has_converged(ess, rhat) or steps >= first * settings.max_extension:
             return Posterior(kept, ess, rhat)
-        # A slow chain also needed a longer warm-up, so each extension sheds the earliest draws.
+        # A slow chain also needed a longer warm-up, so each extension drops the earliest draws.
         length = kept.shape[1]
         more = int(length * np.clip(1.15 * TARGET_ESS / max(ess, 1) - 0.9, 0.3, 2))
         kept = kept[:, length // 10 :]

@@ -1,4 +1,4 @@
-"""What an engine returns, and when its draws suffice."""
+"""The draws that a sampler returns, and their convergence diagnostics."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ _WATCHED_SHARE_OF_PEAK = 0.05
 
 
 class Posterior(NamedTuple):
-    """What an engine returns. The last two counts are Stan's, and zero for native chains."""
+    """A sampler's draws. The last two counts are Stan's, and zero for native chains."""
 
     losvd: Floats  # (chain, draw, V)
     ess: float
@@ -27,7 +27,7 @@ def true_moments(losvd: Floats, velocity: Floats) -> tuple[Floats, Floats]:
 
 
 def worst_convergence(losvd: Floats, velocity: Floats) -> tuple[float, float]:
-    """Return the least ESS and the greatest R-hat of (chain, draw, V) draws.
+    """Return the lowest ESS and the highest R-hat of (chain, draw, V) draws.
 
     They are taken over the mean, the dispersion and the velocities with over 5% of the peak.
     """

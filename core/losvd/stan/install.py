@@ -36,7 +36,7 @@ class CmdStan:
 
 
 def suits_make(path: PurePath) -> bool:
-    """Say whether `make` can build under a path: it takes spaces and most signs for syntax."""
+    """Say whether `make` can build under a path: it misreads spaces and most punctuation."""
     return bool(re.fullmatch(r"[\w./+~-]+", path.as_posix().removeprefix(path.drive), re.ASCII))
 
 

@@ -14,18 +14,20 @@ from losvd.results.declarations import MOMENTS
 from losvd.summaries.shapes import gauss_hermite_slopes, losvd_slopes
 
 _CLIPPED_AT = 3.0  # sigma from the median
+# Monte Carlo noise must not make a bin's whole error systematic.
+_MOST_SHARED = 0.97
 
 
 def shared_errors(
     per_draw: Mapping[str, Floats], values: Mapping[str, float], losvd: Floats, shifts: Floats
 ) -> tuple[dict[str, float], Floats]:
-    """Return the `_syserr` columns, and the (V,) same part of the LOSVD's standard deviation.
+    """Return the `_syserr` columns, and the (V,) systematic error of the LOSVD.
 
     Args:
         per_draw, values: (n,) draws of the moments, and their medians and errors.
         losvd: (n, V) draws.
-        shifts: (n, m) the change in each draw's log likelihood, if one of m shared terms is off
-            by its prior's standard deviation.
+        shifts: (n, m) the change in each draw's log likelihood for a 1-sigma change in each of the
+            m shared systematics.
     """
     draws = np.column_stack([*(_clipped(per_draw, values, name) for name in MOMENTS), losvd])
     draws = draws - draws.mean(axis=0)
@@ -39,23 +41,19 @@ def shared_errors(
     return columns, (share * deviation)[len(MOMENTS) :]
 
 
-# Monte Carlo noise must not make a bin's whole error systematic.
-_MOST_SHARED = 0.97
-
-
 def contraction(
     per_draw: Mapping[str, Floats],
     values: Mapping[str, float],
     losvd: Floats,
     likelihood: Likelihood,
 ) -> dict[str, float]:
-    """Return the share of a true change in h3 and in h4 that their estimates would follow.
+    """Return the response of the estimates of h3 and h4 to a change in their true values, 0 to 1.
 
     For normal distributions, that is the share of the prior's variance that the data remove.
     """
     slopes = gauss_hermite_slopes(likelihood.velocity, *(values[name] for name in MOMENTS[:4]))
     information = slopes @ likelihood.form @ slopes.T
-    # V and sigma follow a change in full, so taking them out only lessens the Monte Carlo error.
+    # The data alone fix V and sigma, so projecting them out only reduces the Monte Carlo error.
     own = slopes[2:] - information[2:, :2] @ np.linalg.pinv(information[:2, :2]) @ slopes[:2]
     shifts = (losvd - losvd.mean(axis=0)) @ likelihood.form @ own.T
     return {
@@ -75,7 +73,7 @@ def moment_matrices(
     """Return the moments' posterior covariance, and the Fisher information of V to h4."""
     slopes = losvd_slopes(likelihood.velocity, losvd.mean(axis=0), values["v"], values["sigma"])
     covariance = np.cov([_clipped(per_draw, values, name) for name in MOMENTS])
-    # Its diagonal is that of the table, whose errors come from percentiles.
+    # It is rescaled so that its diagonal matches the table's errors, which come from percentiles.
     scale = [values[f"{name}_err"] for name in MOMENTS] / np.sqrt(covariance.diagonal() + 1e-300)
     return {
         "moment_covariance": covariance * np.outer(scale, scale),

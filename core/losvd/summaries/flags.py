@@ -14,7 +14,7 @@ _EDGE_SHARE_OF_PEAK = 0.03
 _MOST_CHI2 = 9.0  # errors are seldom understated threefold
 _MOST_OUTLIERS = 0.15
 _LEAST_LINE_SIGNIFICANCE = 6.0
-# Young stars' lines are a third as deep as the mean template's, and would show from here on.
+# Young stars' lines are a third as deep as the mean template's, so they are detectable above this.
 _ENOUGH_FOR_WEAK_LINES = 3 * _LEAST_LINE_SIGNIFICANCE
 _LOW_SNR = 5.0
 _MOST_DILUTION = 0.9
@@ -61,7 +61,7 @@ def width_flags(values: Mapping[str, float], instrumental: float, matched: float
 
 
 def reaches_edge(losvd: Floats) -> bool:
-    """Say whether (n, V) draws surely have light at either end of their grid."""
+    """Say whether (n, V) draws have significant light at either end of their grid."""
     edges = percentiles((losvd[:, [0, -1]] + losvd[:, [1, -2]]) / 2, [16])
     return bool(edges.max() > _EDGE_SHARE_OF_PEAK * losvd.mean(axis=0).max())
 
@@ -104,21 +104,20 @@ def signal_flags(
 
 
 def misfit(residual: Floats, lines: Floats, chi2: float, outlier_share: float) -> str:
-    """Return the test that a poor fit fails, or "". Misstated or correlated errors do not count.
+    """Return why a fit is poor, or "". Slightly wrong or correlated errors do not make it so.
 
     Args:
         residual, lines: the data minus the model, and the model minus a smooth curve, at the fitted
             pixels in units of the stated error.
-        chi2: reduced.
+        chi2: the reduced chi-squared.
         outlier_share: the fraction of the unmasked pixels that are outliers.
     """
     variance, depth = np.mean(residual**2), np.mean(lines**2)
-    # Differences over two pixels see noise but little of a line; 1.5 allows for correlation.
+    # Second differences measure the noise with little of the lines; 1.5 allows for correlation.
     noise = 1.5 * np.mean((2 * residual[2:-2] - residual[:-4] - residual[4:]) ** 2) / 6
     if variance > 1.2 * noise and variance - noise > 0.3**2 * depth:
-        return (
-            f"the misfit is structured, and {np.sqrt((variance - noise) / depth):.0%} of the lines"
-        )
+        ratio = np.sqrt((variance - noise) / depth)
+        return f"the misfit is structured, and its rms is {ratio:.0%} of that of the lines"
     if outlier_share > _MOST_OUTLIERS:
         return f"{outlier_share:.0%} of the pixels are outliers"
     return f"chi2 is {chi2:.1f}" if chi2 > _MOST_CHI2 else ""

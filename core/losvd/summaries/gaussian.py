@@ -25,7 +25,7 @@ def best_gaussian(
         slopes: Floats = losvd * np.array([offset, offset**2 / 2])
         slopes -= slopes.sum(axis=1, keepdims=True) * losvd
         pulled = slopes @ form
-        # The grid's own span keeps the errors finite where the data say nothing.
+        # A prior as wide as the grid keeps the errors finite if the data give no constraint.
         span = np.ptp(velocity) ** np.array([-2.0, -4.0])
         covariance = np.linalg.inv(pulled @ slopes.T + np.diag(span))
         step, error = -covariance @ pulled @ losvd, np.sqrt(np.diag(covariance))

@@ -1,4 +1,4 @@
-"""Turns one bin's LOSVD draws into its numbers."""
+"""Measures the moments and the peaks of one bin's LOSVD draws."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from losvd.sampling.posterior import true_moments
 from losvd.summaries.peaks import find_dip
 from losvd.summaries.shapes import gauss_hermite, two_gaussians
 
-# The two peaks are described from this probability on.
+# Two Gaussians are fitted if the probability of two peaks is above this.
 _LEAST_P_MULTI = 0.8
 
 

@@ -1,6 +1,6 @@
 """Finds the dip between an LOSVD's two peaks.
 
-A draw of an unsmoothed prior has dips everywhere, but in other places from one draw to the next.
+Under a prior with no smoothing every draw has dips, but their positions vary between draws.
 So a dip counts only if it is at the same velocity, between the same two peaks, in most draws.
 """
 
@@ -36,7 +36,7 @@ def _dips(losvd: Floats) -> Bools:
     # Rows are dips, and columns are peaks.
     significance = (kept * mean - mean[:, None]) / np.sqrt(np.maximum(scatter, 1e-30))
     bright = mean > _LEAST_HEIGHT * mean.max()
-    # Light that piles up at an end of the grid is no peak.
+    # Light that piles up at an end of the grid is not a peak.
     bright[[0, -1]] = False
     bluer = np.tri(len(mean), k=-1, dtype=bool)
     dips = np.ones(losvd.shape, bool)

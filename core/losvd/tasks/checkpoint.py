@@ -85,7 +85,9 @@ def open_checkpoint(output: Path | None, fingerprint: str) -> Iterator[Checkpoin
         with FileLock(lock, blocking=False):
             if path.exists() and _is_damaged(path):
                 kept = set_aside(path, ".damaged")
-                log.warning("The unfinished run is damaged; kept as %s, and begun anew.", kept.name)
+                log.warning(
+                    "The unfinished run is damaged; keeping it as %s and restarting.", kept.name
+                )
             with closing(sqlite3.connect(path, isolation_level=None)) as database:
                 yield Checkpoint(database)
             path.unlink()

@@ -48,7 +48,7 @@ class LightProfile:
         light = signal.clip(0)
         half = np.searchsorted(light.cumsum(), light.sum() / 2)
         radius = max(float(np.hypot(*offset[half])), cells.size)
-        # Residuals are relative above this level, and absolute below it, where noise may rule.
+        # Residuals are relative above this level, and absolute below it, where noise dominates.
         knee = np.quantile(light, 0.5, weights=light, method="inverted_cdf") / 3
 
         stride = 1 + len(signal) // _MOST_CELLS
