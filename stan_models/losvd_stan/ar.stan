@@ -1,4 +1,5 @@
-// An autoregression of any order.
+// The priors `ar1` to `ar3`: the LOSVD at each velocity is a linear function of its values at the
+// previous `lags` velocities, plus Gaussian noise of standard deviation `scale`.
 data {
   #include likelihood/data.stan
   int<lower=1> lags;

@@ -1,7 +1,8 @@
-// A spline with a random walk on its coefficients.
+// The priors `bspline3` and `bspline4`: the LOSVD is a B-spline, whose coefficients (`knots`)
+// follow a random walk.
 data {
   #include likelihood/data.stan
-  matrix[V, V] spline; // each column sums to 1
+  matrix[V, V] spline; // the basis functions; each column sums to 1, and so does the LOSVD
 }
 parameters {
   #include likelihood/parameters.stan

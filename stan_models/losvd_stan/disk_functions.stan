@@ -1,4 +1,5 @@
-// Disk-plane arcsec along the receding axis (column 1) and the axis at pa + 90 (column 2).
+// Returns positions in the plane of the disk, in arcsec: along the receding major axis (column 1),
+// and along the axis at pa + 90 degrees (column 2). On the sky, x is west and y is north.
 matrix deproject(vector x, vector y, vector centre, real pa, real axis_ratio) {
   real angle = pa * pi() / 180;
   vector[rows(x)] east = centre[1] - x;
@@ -7,7 +8,8 @@ matrix deproject(vector x, vector y, vector centre, real pa, real axis_ratio) {
                     (east * cos(angle) - north * sin(angle)) / axis_ratio);
 }
 
-// The x and y from which each measurement's light comes, as in beam.py.
+// Returns the x and y of the points from which each measurement's light comes. They sample the PSF,
+// shifted and narrowed by the gradient and curvature of the surface brightness; see beam.py.
 array[,] vector beam_nodes(real sigma, real steepness, array[] vector centre, array[] matrix extent,
                            array[] matrix axes, array[] vector slopes, array[] vector bends,
                            matrix unit, vector limits) {
@@ -29,9 +31,9 @@ array[,] vector beam_nodes(real sigma, real steepness, array[] vector centre, ar
   return nodes;
 }
 
-// The terms of a curve through the origin, averaged over each point's beam. The curve is a rising
-// shape, 1 at `radius`, times a power series: an arctangent, or a line if `turnover` is 0.
-// Direction 1 is rotation and 2 is radial motion.
+// Returns the line-of-sight basis functions of a velocity curve, averaged over each beam. The curve
+// is a power series in radius times an arctangent, or times a straight line if `turnover` is 0.
+// Each term is 1 at `radius`. `direction` is 1 for rotation and 2 for radial motion.
 matrix curve_terms(array[] vector beam_x, array[] vector beam_y, vector centre, real pa,
                    real axis_ratio, real radius, real turnover, int terms, int direction) {
   int N = rows(beam_x[1]);
@@ -51,16 +53,17 @@ matrix curve_terms(array[] vector beam_x, array[] vector beam_y, vector centre, 
   return total / size(beam_x);
 }
 
-// The log likelihood of data, the last column, that are linear in the other columns with unit
-// normal coefficients, which are integrated out. All columns are whitened by the noise.
+// Returns the log likelihood of a linear model, marginalised over coefficients with unit normal
+// priors. The last column is the data and the others are the basis, all whitened by the noise.
 real regression_log_likelihood(matrix whitened) {
   int C = cols(whitened);
   vector[C] pivots = diagonal(cholesky_decompose(add_diag(crossprod(whitened), 1)));
   return -0.5 * (square(pivots[C]) - 1) - sum(log(pivots[1 : C - 1]));
 }
 
-// The same for columns that are not whitened, under the noise plus a squared-exponential process
-// whose first axis points to `pa` on the sky.
+// Returns the same for columns that are not yet whitened. Their covariance is the sum of the noise,
+// the intrinsic scatter and a squared-exponential Gaussian process, whose correlation ellipse has
+// the position angle `pa` and the axis ratio `roundness`.
 real process_log_likelihood(matrix columns, vector x, vector y, matrix noise, real pa,
                             real scatter, real amplitude, real length, real roundness) {
   matrix[rows(x), 2] sky = deproject(x, y, [0, 0]', pa, roundness) * sqrt(roundness);

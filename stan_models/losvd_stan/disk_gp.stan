@@ -1,6 +1,6 @@
-// Smooth rotation plus a squared-exponential Gaussian process, with the exact covariance.
-// Its scales are scatter, amplitude, length, roundness (unless isotropic), turnover (if arctan),
-// and any of the beam.
+// A smooth rotation curve, plus a squared-exponential Gaussian process with its exact covariance.
+// The `scales` are, in order: the scatter; the process's amplitude, length and (unless `isotropic`)
+// axis ratio; the curve's turnover radius (if `arctan`); and any free parameters of the beam.
 functions {
   #include disk_functions.stan
 }

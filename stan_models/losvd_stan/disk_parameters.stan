@@ -1,3 +1,4 @@
+// Stan samples unit normal coordinates, which are mapped to the parameters through their priors.
 parameters {
   vector[4 + S] coordinates;
 }

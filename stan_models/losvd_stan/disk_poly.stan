@@ -1,4 +1,4 @@
-// Polynomial rotation and radial flow, with independent residuals.
+// Rotation and radial flow are polynomials in radius, and the residuals are independent.
 functions {
   #include disk_functions.stan
 }

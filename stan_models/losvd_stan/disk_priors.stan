@@ -6,7 +6,7 @@ if (pa_prior[2] > 0) {
 if (inclination_prior[2] > 0) {
   target += -0.5 * square((inclination - inclination_prior[1]) / inclination_prior[2]);
 } else {
-  // As in Photometry.log_inclination_prior.
+  // Photometry.log_inclination_prior explains these terms.
   target += -log(sin(inclination * pi() / 180))
             - log1p(pow(speed / sin(inclination * pi() / 180) / fast_disk, 4));
   if (flattening > 0) {

@@ -1,11 +1,16 @@
-// A spline rotation curve and a radial flow, with a bar, a warp, a thickness or none, plus a
-// Gaussian process. Its scales are scatter, amplitude, length, roundness and bending; then the bar's
-// angle, extent and strength, or the warp's twist, tilt, onset and span, or the thick disk's scale
-// length and height; then any of the beam.
+// A spline rotation curve, a radial flow and a Gaussian process. The disk may also be barred,
+// warped or thick, but only one of these. The `scales` are:
+//   1-4: the scatter, and the process's amplitude, length and axis ratio.
+//   5: the prior standard deviation of the spline's second differences.
+//   6-8, for a bar: its angle, extent and strength.
+//   6-9, for a warp: its twist, tilt, onset and span.
+//   6-7, for a thick disk: its scale length and scale height.
+// Any free parameters of the beam come last.
 functions {
   #include disk_functions.stan
 
-  // The cubic B-splines at `place` intervals from the first knot; they run straight past the last.
+  // Returns the cubic B-splines at `place`, in intervals from the first knot. They are extrapolated
+  // linearly beyond the last.
   row_vector b_splines(real place, int intervals) {
     row_vector[intervals + 3] values = rep_row_vector(0, intervals + 3);
     int first = 1;
@@ -19,19 +24,22 @@ functions {
     return values;
   }
 
-  // The shapes of the tangential flow, then of the radial one.
+  // Returns the basis of a bar's m = 2 flow: three tangential terms, then three radial ones. `t` is
+  // the radius in units of the bar's extent, and the angles are in radians.
   row_vector bar_shapes(real theta, real angle, real t) {
     row_vector[3] shapes = t * square(1 - t) * [square(1 - t), t * (1 - t), square(t)];
     return -append_col(cos(2 * (theta - angle)) * cos(theta) * shapes,
                        sin(2 * (theta - angle)) * sin(theta) * shapes);
   }
 
+  // Returns a linear rise with radius, from `onset` over `span`, with rounded corners.
   vector ramp(vector r, real onset, real span, real rounding) {
     return hypot(r - onset, rounding * span) - hypot(r - onset - span, rounding * span);
   }
 
-  // For a sky position along the two axes: its place in its own ring's plane, and that ring's sin i.
-  // The columns of `ring` are the cosine and sine of each one's turn, then of its inclination.
+  // Finds the tilted ring through a point on the sky, given along the major and minor axes. Returns
+  // the point's two coordinates in the plane of that ring, and the ring's sin i. The columns of
+  // `ring` are the cosine and sine of each ring's twist, and then of its inclination.
   vector on_ring(real major, real minor, vector radii, matrix ring) {
     int M = rows(radii);
     vector[M] along = major * ring[ : , 1] + minor * ring[ : , 2];
@@ -46,8 +54,8 @@ functions {
            + t * [along[m + 1], across[m + 1], ring[m + 1, 4]]';
   }
 
-  // Places along the minor axis of the plane (column 1), and their shares of the light, on the
-  // sight line that crosses the plane at x and `crossing`.
+  // Samples the line of sight that crosses a thick disk's midplane at (x, `crossing`). Returns each
+  // sample's coordinate along the minor axis (column 1), and its fraction of the light (column 2).
   matrix sight_line(real x, real crossing, real inclination, real length, real height,
                     vector depths, vector weights) {
     real climb = 1 / (tan(inclination * pi() / 180) * height);
@@ -71,21 +79,22 @@ data {
   real<lower=0> slope_prior;
   row_vector[2] flow_rises;
   real<lower=0> flow_prior;
-  // Each count is 0 for a disk without that part.
+  // `bar_terms`, `rings` and `samples` are 0 unless the disk is barred, warped or thick, in turn.
   int<lower=0> bar_terms;
   matrix[bar_terms, bar_terms] bar_prior;
   int<lower=0> rings;
   vector[rings] ring_radii;
-  vector[2] warp_shape;  // the pivot over the field's width, and the rounding
+  vector[2] warp_shape;  // the reference radius over the field's width, and `ramp`'s rounding
   int<lower=0> samples;
   array[K] vector[samples] depths;
   array[K] vector[samples] depth_weights;
-  vector[4] isophotes;  // as in Isophotes, for a thick disk with a flux
+  vector[4] isophotes;  // see Isophotes; they are used only for a thick disk with a flux map
 }
 #include disk_parameters.stan
 model {
   #include disk_priors.stan
   #include disk_beam.stan
+  // A thick disk must lie along the isophotes, and look no thicker than they do.
   if (isophotes[1] > 0) {
     real seeing = beam_places[1] ? scales[beam_places[1]] : 0;
     real apparent = norm2([scales[6] * axis_ratio, 0.6 * scales[7], 0.28 * seeing]);
@@ -104,6 +113,7 @@ model {
                       append_col(cos(tilted), sin(tilted)));
   }
 
+  // Sum the basis functions over each measurement's beam and, in a thick disk, its lines of sight.
   matrix[N, intervals + 3] splines = rep_matrix(0, N, intervals + 3);
   matrix[N, 2] flows = rep_matrix(0, N, 2);
   matrix[N, bar_terms] bar = rep_matrix(0, N, bar_terms);
@@ -130,6 +140,7 @@ model {
     }
   }
 
+  // Scale them by their priors, so that the coefficients to marginalise are unit normals.
   matrix[N, intervals + 4] terms = append_col(
     diag_post_multiply(splines * curve_basis',
                        append_row(slope_prior, rep_vector(scales[5], intervals + 1))),

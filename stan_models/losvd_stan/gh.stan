@@ -1,4 +1,4 @@
-// A Gauss-Hermite series, cut off where it is negative.
+// The prior `gh`: the LOSVD is a Gauss-Hermite series, set to zero where that is negative.
 data {
   #include likelihood/data.stan
 }
@@ -22,7 +22,7 @@ transformed parameters {
 }
 model {
   #include likelihood/model.stan
-  log_sigma ~ normal(4.9, 1);
+  log_sigma ~ normal(4.9, 1); // the median is 134 km/s
   h3 ~ normal(0, 0.1);
   h4 ~ normal(0, 0.1);
 }

@@ -1,4 +1,5 @@
-// The log LOSVD is a slope, a parabola and a Gaussian process, which is a sum of M sine waves.
+// The prior `gp`: the log LOSVD is a parabola plus a Gaussian process, which is approximated by a
+// sum of M sine waves. `Process` in priors/gaussian_process.py describes the data.
 data {
   #include likelihood/data.stan
   int<lower=1> M;
@@ -9,14 +10,14 @@ data {
 }
 parameters {
   #include likelihood/parameters.stan
-  vector[2] trend;
-  vector[2] log_scales;
-  vector[M] score;
+  vector[2] trend; // the parabola's slope and curvature
+  vector[2] log_scales; // the log amplitude and the log correlation length of the process
+  vector[M] score; // each wave's coefficient, in units of its prior standard deviation
 }
 transformed parameters {
   vector[V] losvd;
   {
-    // The root of a Matern 5/2 process's spectral density.
+    // The square root of the power spectrum of a Matern 5/2 process.
     vector[M] root = exp(log_scales[1] + log_scales[2] / 2) * sqrt(16 * 5 ^ 2.5 / 3)
                      * (5 + square(exp(log_scales[2]) * frequency)) .^ -1.5;
     losvd = softmax(columns * append_row(trend, root .* score));

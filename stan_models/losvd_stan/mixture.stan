@@ -1,4 +1,6 @@
-// A sum of bells: a shape in arbitrary units, standardised, then given a mean and a dispersion.
+// The prior `mixture`; `Mixture` in priors/mixture.py describes the data. The components are first
+// placed in arbitrary units, and then shifted and stretched to the LOSVD's mean and dispersion.
+// The data constrain those two far better than the shape, so they are parameters of their own.
 data {
   #include likelihood/data.stan
   int<lower=1> gaussians;
@@ -13,10 +15,10 @@ data {
 parameters {
   #include likelihood/parameters.stan
   simplex[gaussians] weight;
-  vector[gaussians] offset_score;
-  vector[gaussians] width_score;
-  real log_spread;
-  real log_unevenness;
+  vector[gaussians] offset_score; // the components' centres, in units of their scatter
+  vector[gaussians] width_score; // likewise their log widths
+  real log_spread; // the log of a factor on the scatter of the centres
+  real log_unevenness; // likewise for the log widths
   real<lower=velocity[1], upper=velocity[V]> overall_mean;
   real log_dispersion;
 }
@@ -30,9 +32,9 @@ transformed parameters {
     stretch = exp(log_dispersion) / sqrt(dot_product(weight, square(centre) + square(width)));
     vector[V] light = rep_vector(0, V);
     for (c in 1 : gaussians) {
-      // A bell is two Gaussians, 0.7 of its width either side of its centre.
+      // A component is two Gaussians, at 0.7 of its width on either side of its centre.
       real half_gap = 0.7 * stretch * width[c];
-      // The floor keeps a Gaussian from hiding between two velocities.
+      // Without this floor on its width, a Gaussian could fall between two points of the grid.
       real sigma = hypot(sqrt(1 - 0.7 ^ 2) * stretch * width[c], 0.4 * (velocity[2] - velocity[1]));
       vector[V] offset_v = velocity
                            - fmin(fmax(overall_mean + stretch * centre[c], velocity[1]), velocity[V]);
@@ -47,11 +49,11 @@ model {
   weight ~ dirichlet(rep_vector(weight_concentration, gaussians));
   offset_score ~ student_t(7, 0, 1);
   for (c in 1 : gaussians) {
-    // A normal with a different scale on each side.
+    // This is a split normal distribution, with a different scale on each side of its peak.
     target += -0.5 * square(width_score[c] / (width_score[c] > 0 ? broad_scale : narrow_scale));
   }
   log_spread ~ normal(0, offset_scatter);
   log_unevenness ~ normal(0, width_scatter);
-  // This differs from log_dispersion by a function of the shape alone, so there is no Jacobian.
+  // log(stretch) is log_dispersion plus a function of the shape alone, so the Jacobian is 1.
   target += normal_lupdf(log(stretch) | log(typical_width), 1);
 }

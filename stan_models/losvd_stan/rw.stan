@@ -1,4 +1,4 @@
-// A random walk from each velocity to the next.
+// The prior `rw`: the LOSVD follows a random walk from each velocity to the next.
 data {
   #include likelihood/data.stan
 }

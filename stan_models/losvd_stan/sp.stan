@@ -1,4 +1,4 @@
-// No smoothing.
+// The prior `sp`: the LOSVD has a free value at each velocity, without smoothing.
 data {
   #include likelihood/data.stan
 }

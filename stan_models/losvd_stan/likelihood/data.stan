@@ -1,4 +1,4 @@
-  // losvd supplies all of these; a prior needs only the first two.
-  int<lower=1> V;
+  // losvd supplies these data. A prior's own code needs only the first two.
+  int<lower=1> V; // the number of velocities
   vector[V] velocity; // km/s, ascending and evenly spaced
-  matrix[V, V] losvd_form; // chi-squared is this quadratic form in the LOSVD
+  matrix[V, V] losvd_form; // chi-squared is losvd' * losvd_form * losvd

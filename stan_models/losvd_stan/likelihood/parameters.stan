@@ -1,1 +1,1 @@
-  // The likelihood has no parameters of its own: the stars and the continuum are integrated out.
+  // The likelihood has no parameters of its own: the templates and continuum are marginalised.
