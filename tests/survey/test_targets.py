@@ -41,6 +41,49 @@ def test_text_tables_however_they_are_saved(form, tmp_path):
     assert read(tmp_path / "targets.txt") == EXPECTED
 
 
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Total,,,11.5",
+        ",Summe,,11.5",
+        ",,,11.5",
+        "2,,0.02,5.75",
+        ",,,\nMean,,#DIV/0!,5.75\nChecked in May.,,,",
+        "A long remark " * 30,
+    ],
+    ids=lambda footer: footer[:12],
+)
+def test_totals_and_remarks_below_the_list_are_left_out(footer, tmp_path, caplog):
+    (tmp_path / "targets.csv").write_text(f"{SAVED['plain']}{footer}\n")
+    assert read(tmp_path / "targets.csv") == EXPECTED
+    assert "names no file, so it is left out" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        ["a.fits", "", "b.fits"],
+        ["a.fits", "present"],
+        ["present", "absent"],
+        ["absent", "also absent"],
+    ],
+)
+def test_a_row_that_may_be_a_target_is_no_footer(inputs, tmp_path):
+    (tmp_path / "present").touch()
+    (tmp_path / "targets.csv").write_text("input,pa\n" + "".join(f"{one},5\n" for one in inputs))
+    assert [one.input for one in read(tmp_path / "targets.csv")] == inputs
+
+
+def test_the_unit_of_a_column_for_one_command_is_converted(tmp_path):
+    (tmp_path / "targets.csv").write_text(
+        "input,measure.radius [arcmin],rotcurve.pa [rad],mass [kg]\nx.fits,0.125,1 0.1,3\n"
+    )
+    (target,) = read(tmp_path / "targets.csv")
+    assert float(target.options["measure.radius"]) == pytest.approx(7.5)
+    angles = list(map(float, target.options["rotcurve.pa"].split()))
+    assert angles == pytest.approx([57.296, 5.7296], rel=1e-4) and target.options["mass"] == "3"
+
+
 @pytest.mark.parametrize("name", ["targets.ecsv", "targets.fits"])
 def test_typed_tables_with_units_and_masks(name, tmp_path):
     table = Table({"INPUT": [one.input for one in EXPECTED], "name": ["007", ""]})
@@ -60,6 +103,7 @@ def test_typed_tables_with_units_and_masks(name, tmp_path):
         ("input,radius\nx.fits,7,5\n", "line 2 has 3 cells"),
         ("input name radius\nx.fits 7\n", "line 2 has 2 cells"),
         ("input,radius [kpc]\nx.fits,7\n", "is in kpc"),
+        ("input,radius [arcmin]\nx.fits,large\n", "'large' is not a number"),
         ("input,redshfit\nx.fits,0.1\n", "did you mean 'redshift'"),
         ('input,name\nx.fits,"NGC 1\ny.fits,NGC 2\n', "line 2 is never closed"),
         ("input,radius\n", "names no file"),
