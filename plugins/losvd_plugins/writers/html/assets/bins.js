@@ -1,6 +1,8 @@
-// Which bin is chosen, and what is known of it.
+// The selected bin, and look-ups of any bin's values and flags.
 
 const BINS = data.flags.length;
+// A very large fit embeds the curves of only some bins, the `heldBins`. `places` gives, for each
+// bin, the index of the curves to show for it, or -1 if it has none.
 const places = decode(data.place, Int32Array);
 const heldBins = decode(data.held, Int32Array);
 const areUnrelated = BINS > 1 && !data.sky && !data.offsets;
@@ -21,7 +23,7 @@ const hasGas = (number) =>
 const hasStars = (number) => !flagsOf(number).includes("no_stars");
 const isMarked = (marks, number) => Boolean(marks && valueAt(marks, number, Uint8Array));
 
-// Returns why the maps leave a value grey, if they do.
+// Returns the reason why the maps show a value as grey, or "" if they do not.
 function whyBlank(column, number) {
   if (isMarked(column.prior, number)) return "set by the prior";
   return isMarked(column.blank, number) ? "not detected" : "";

@@ -1,11 +1,11 @@
-// A pair of axes that can be zoomed, panned and pointed at.
+// A plot that can be zoomed and panned, and that describes the point under the mouse.
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
-const LEAST_DRAG = 5; // pixels
-const RIGHT_MARGIN = 14; // pixels, for half of the last number
-const MOST_ZOOM = 2000;
+const MIN_DRAG = 5; // pixels
+const RIGHT_MARGIN = 14; // pixels; leaves room for the last tick label
+const MAX_ZOOM = 2000;
 
-// Returns round values in a range: `most` at most, unless that would leave fewer than two.
+// Returns up to `most` round values in a range, or more if that would give fewer than two.
 function ticks([low, high], most) {
   const power = 10 ** Math.floor(Math.log10((high - low) / most));
   const step = power * [1, 2, 5, 10].find((factor) => (high - low) / (factor * power) <= most);
@@ -19,9 +19,10 @@ function ticks([low, high], most) {
 
 // The options are:
 //   key: the part of the state that holds its zoom; charts that share it zoom together.
-//   whole(): the ranges of x, and for a map of y, when it is not zoomed.
+//   whole(): returns the full range of x and, for a map, that of y.
 //   draw(): calls `axes`, and then draws.
-//   describe(x, y), pick(x, y), step([right, up]): answer the pointer, a click and an arrow key.
+//   describe(x, y), pick(x, y), step([right, up]): handle hovering, a click and an arrow key.
+//   wholeNumbers: whether x has ticks only at integers.
 //   takesWheel: whether the wheel zooms it even before it has been clicked.
 class Chart {
   constructor(parent, name, label, options) {
@@ -53,7 +54,7 @@ class Chart {
     Object.assign(this, { left, right, top, bottom, xRange, yRange });
     this.svg.replaceChildren();
     const box = { x: left, y: top, width: right - left, height: bottom - top };
-    // An inner picture clips what is drawn in it.
+    // The data go in a nested SVG element, which clips them to the frame.
     this.inside = add(this.svg, "svg", { ...box, viewBox: Object.values(box).join(" ") });
     let frame = `M${left} ${top}H${right}V${bottom}H${left}Z`;
     for (const x of ticks(xRange, Math.max(box.width / 65, 4))) {
@@ -92,7 +93,7 @@ class Chart {
     ];
   }
 
-  // Draws a line, which stops at each NaN.
+  // Draws a line, with a gap at each NaN.
   line(name, xs, ys) {
     const steps = ys.map((y, n) => {
       const pen = n && !Number.isNaN(ys[n - 1]) ? "L" : "M";
@@ -114,12 +115,12 @@ class Chart {
     return ranges.length ? add(this.inside, "path", { class: name, d: boxes.join("") }) : null;
   }
 
-  // Shows other ranges, moved to lie within the whole; all of that counts as no zoom.
+  // Zooms to these ranges, shifted to lie within the full ones. The full range clears the zoom.
   show(ranges) {
     const whole = this.whole();
     const widths = ranges.map(([low, high], axis) => {
       const most = whole[axis][1] - whole[axis][0];
-      return clamp((high - low) / most, 1 / MOST_ZOOM, 1) * most;
+      return clamp((high - low) / most, 1 / MAX_ZOOM, 1) * most;
     });
     const ends = ranges.flatMap(([start], axis) => {
       const low = clamp(start, whole[axis][0], whole[axis][1] - widths[axis]);
@@ -171,7 +172,7 @@ class Chart {
       event.clientX - drag.start.clientX,
       event.clientY - drag.start.clientY,
     );
-    drag.moved ||= moved > LEAST_DRAG;
+    drag.moved ||= moved > MIN_DRAG;
     if (!drag.moved) return;
     const start = this.at(drag.start);
     if (drag.pans) {
@@ -188,7 +189,7 @@ class Chart {
     if (!drag) return;
     drag.shade?.remove();
     if (!drag.moved) this.pick?.(...this.at(event));
-    else if (!drag.pans && Math.abs(event.clientX - drag.start.clientX) > LEAST_DRAG) {
+    else if (!drag.pans && Math.abs(event.clientX - drag.start.clientX) > MIN_DRAG) {
       this.show([extent([drag.start, event].map((end) => this.at(end)[0]))]);
     }
   }
@@ -196,7 +197,7 @@ class Chart {
   pressKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const arrow = ARROWS[event.key];
-    const factor = { "+": 2, "=": 2, "-": 0.5, 0: 1 / MOST_ZOOM }[event.key];
+    const factor = { "+": 2, "=": 2, "-": 0.5, 0: 1 / MAX_ZOOM }[event.key];
     if (arrow && this.step) this.step(arrow);
     else if (arrow?.[0]) {
       this.show(

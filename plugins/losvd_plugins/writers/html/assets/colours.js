@@ -1,6 +1,6 @@
-// A map's colours, and the bar that explains them.
+// A map's colour scale and its colour bar.
 
-// Returns a map's values, its limits, and each value's `share` of the way between those.
+// Returns a map's values and colour limits. `share(value)` runs from 0 to 1 between the limits.
 function colourScale(name) {
   const { scale } = layerOf(name).columns[name];
   const values = layerOf(name).mapped(name);
@@ -8,8 +8,8 @@ function colourScale(name) {
   let [low, high] = scale.limits;
   if (state.colours === "all" && least < most) {
     const middle = (low + high) / 2;
-    const reach = Math.max(most - middle, middle - least);
-    [low, high] = scale.diverging ? [middle - reach, middle + reach] : [least, most];
+    const halfRange = Math.max(most - middle, middle - least);
+    [low, high] = scale.diverging ? [middle - halfRange, middle + halfRange] : [least, most];
   }
   const stretch = scale.logarithmic ? Math.log : Number;
   const share = (value) => (stretch(value) - stretch(low)) / (stretch(high) - stretch(low));
@@ -35,7 +35,7 @@ function logarithmicTicks(low, high) {
   return found.length > 1 ? found : ticks([low, high], 3);
 }
 
-// Draws the colour bar. An end that some values pass is a triangle, and the farthest is stated.
+// Draws the colour bar. Where values lie beyond it, it ends in a triangle and states the extreme.
 function drawColourBar(caption, column, scale) {
   if (scale.isEmpty) {
     add(caption, "p", {}, `${column.label} is not measured in any bin.`);

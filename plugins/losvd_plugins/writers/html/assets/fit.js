@@ -1,9 +1,9 @@
 // Puts the page of a fit together.
 
-const MOST_LINKS = 60;
-const MOST_LISTED = 500;
+const MAX_LINKS = 60;
+const MAX_LISTED = 500;
 
-function say(text) {
+function showWarning(text) {
   byId("message").hidden = !text;
   byId("message").textContent = text;
 }
@@ -13,7 +13,7 @@ const noSuchBin = (text) => `There is no bin ${text}; choose one from 0 to ${BIN
 function drawHeading() {
   const number = chosenBin();
   const place = places[number];
-  say(state.bin === undefined || isBin(state.bin) ? "" : noSuchBin(state.bin));
+  showWarning(state.bin === undefined || isBin(state.bin) ? "" : noSuchBin(state.bin));
   byId("bin-title").textContent = BINS > 1 ? binName(number) : "The fit";
   if (document.activeElement !== byId("bin-number")) byId("bin-number").value = number;
   byId("flags").replaceChildren();
@@ -24,7 +24,7 @@ function drawHeading() {
   byId("stand-in").hidden = place < 0 || heldBins[place] === number;
   byId("stand-in").textContent =
     `The ${data.sharesSpectra ? "LOSVD shown is that" : "curves shown are those"} of ${binName(heldBins[place]).toLowerCase()}, ` +
-    `the nearest of the ${heldBins.length} that this page holds. "losvd plot --bin ${number}" draws this one's.`;
+    `the nearest of the ${heldBins.length} that this page holds. "losvd plot --bin ${number}" draws the selected one.`;
   for (const row of document.querySelectorAll("#listing tbody tr")) {
     row.classList.toggle("picked", row.sectionRowIndex === number);
   }
@@ -41,9 +41,9 @@ function listenForBins() {
   let before;
   box.addEventListener("focus", () => (before = chosenBin()));
   box.addEventListener("input", () => {
-    // On the way to a number that is too high, its first digits will have chosen another bin.
+    // Each digit selects a bin as it is typed, so an invalid number must restore the earlier one.
     chooseBin(isBin(box.value) ? Number(box.value) : before);
-    say(isBin(box.value) || !box.value ? "" : noSuchBin(box.value));
+    showWarning(isBin(box.value) || !box.value ? "" : noSuchBin(box.value));
   });
   box.addEventListener("blur", () => (box.value = chosenBin()));
   byId("next").addEventListener("click", () => stepToFitted(1));
@@ -57,23 +57,23 @@ function listenForBins() {
 
 // Lists each flag that occurs, the most severe first, with links to its bins.
 function listFlags() {
-  const carriers = {};
+  const binsWith = {};
   for (let number = 0; number < BINS; number++) {
-    for (const flag of flagsOf(number)) (carriers[flag] ??= []).push(number);
+    for (const flag of flagsOf(number)) (binsWith[flag] ??= []).push(number);
   }
-  const flags = Object.keys(data.meanings).filter((flag) => Object.hasOwn(carriers, flag));
+  const flags = Object.keys(data.meanings).filter((flag) => Object.hasOwn(binsWith, flag));
   if (flags.length) add(byId("flagged"), "h2", {}, "Flagged bins");
   for (const flag of flags) {
-    const [numbers, entry] = [carriers[flag], add(byId("flagged"), "p", { "data-flag": flag })];
+    const [numbers, entry] = [binsWith[flag], add(byId("flagged"), "p", { "data-flag": flag })];
     add(entry, "strong", {}, flag);
     entry.append(` (${numbers.length}). ${sentence(data.meanings[flag])} `);
     const links = add(entry, "span", { class: "links" });
     const link = (number) => addBinLink(links, number);
-    if (flag !== "not_fitted") numbers.slice(0, MOST_LINKS).forEach(link);
-    if (flag === "not_fitted" || numbers.length <= MOST_LINKS) continue;
-    const more = add(entry, "button", {}, `${numbers.length - MOST_LINKS} more`);
+    if (flag !== "not_fitted") numbers.slice(0, MAX_LINKS).forEach(link);
+    if (flag === "not_fitted" || numbers.length <= MAX_LINKS) continue;
+    const more = add(entry, "button", {}, `${numbers.length - MAX_LINKS} more`);
     more.addEventListener("click", () => {
-      numbers.slice(MOST_LINKS).forEach(link);
+      numbers.slice(MAX_LINKS).forEach(link);
       more.remove();
     });
   }
@@ -89,7 +89,7 @@ function listSpectra() {
   for (const text of ["", ...names.map((name) => titled(data.columns[name])), "Flags"])
     add(heads, "th", {}, text);
   const body = add(table, "tbody");
-  for (let number = 0; number < Math.min(BINS, MOST_LISTED); number++) {
+  for (let number = 0; number < Math.min(BINS, MAX_LISTED); number++) {
     const row = add(body, "tr");
     addBinLink(add(row, "td"), number, binName(number));
     for (const name of names) {
@@ -102,12 +102,12 @@ function listSpectra() {
     }
     add(row, "td", { class: "words" }, data.flags[number].replaceAll(",", ", "));
   }
-  if (BINS > MOST_LISTED)
+  if (BINS > MAX_LISTED)
     add(
       byId("listing"),
       "p",
       { class: "quiet" },
-      `The other ${BINS - MOST_LISTED} are in the charts.`,
+      `The other ${BINS - MAX_LISTED} are in the charts.`,
     );
   byId("field").prepend(byId("listing"));
 }
@@ -131,12 +131,12 @@ function explainField() {
     "North is up and east is left. Flagged bins are hatched, those with no value are grey, and a triangle marks",
     "a value well beyond the colour bar. Velocities are those of the table; their colours are centred on the",
     `systemic velocity, ${data.vSys.toFixed(1)} km/s.`,
-    gas ? "The gas's kinematics and its strongest line are mapped on bins of their own." : "",
+    gas ? "The gas kinematics and the strongest line are mapped on separate, finer bins." : "",
     data.sharedFlags.length
-      ? `All bins are flagged ${data.sharedFlags.join(", ")}, and not hatched for it.`
+      ? `All bins are flagged ${data.sharedFlags.join(", ")}, which the hatching does not show.`
       : "",
   ];
-  const inRows = ["Flagged bins are hollow, and values that are mostly the prior's are left out."];
+  const inRows = ["Flagged bins have open symbols. Values dominated by the prior are left out."];
   byId("map-help").textContent = (data.sky ? onSky : inRows).join(" ");
 }
 

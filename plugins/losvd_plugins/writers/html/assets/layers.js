@@ -1,6 +1,6 @@
-// The images of bin numbers that maps colour, the stars' and the gas's, and the spaxel that is chosen.
+// The bin maps of the stars and of the gas, and the selected spaxel.
 
-// One set of bins, with its columns.
+// One set of bins: an image of their `numbers`, their `columns`, and their `sizes` in spaxels.
 class Layer {
   constructor(image, columns, sizes) {
     this.numbers = decode(image, Int32Array);
@@ -28,7 +28,7 @@ class Layer {
     return this.numbers[pixel] ?? -1;
   }
 
-  // Returns the pixel of a bin with the least `cost(x, y, bin)`, or -1 if none has a finite one.
+  // Returns the binned pixel with the lowest `cost(x, y, bin)`, or -1 if no cost is finite.
   bestPixel(cost) {
     let [best, least] = [-1, Infinity];
     this.numbers.forEach((number, pixel) => {
@@ -108,10 +108,10 @@ function chosenPixel() {
 const chosenGasBin = () => (gas ? gas.at(chosenPixel()) : -1);
 
 function choosePixel(pixel) {
-  const [bin, fine] = [stars.at(pixel), gas ? gas.at(pixel) : -1];
-  if (bin < 0 && fine < 0) return;
+  const [bin, gasBin] = [stars.at(pixel), gas ? gas.at(pixel) : -1];
+  if (bin < 0 && gasBin < 0) return;
   cursor = pixel;
-  change({ bin: bin < 0 ? chosenBin() : bin, gas: fine < 0 ? null : fine });
+  change({ bin: bin < 0 ? chosenBin() : bin, gas: gasBin < 0 ? null : gasBin });
 }
 
 // Goes to the nearest other bin in a direction on the sky, preferring one straight ahead.

@@ -1,11 +1,11 @@
-// The chosen bin's LOSVD, with those of any two components.
+// The selected bin's LOSVD and, for a decomposition, those of its two components.
 
-const MOST_OVERLAID = 30;
+const MAX_OVERLAID = 30;
 
 function addLosvd() {
   // Unrelated spectra share their axes, and the others show faintly, so that they can be compared.
   const others =
-    areUnrelated && BINS <= MOST_OVERLAID
+    areUnrelated && BINS <= MAX_OVERLAID
       ? [...heldBins].filter(hasStars).map((number) => unpack(data.losvd, places[number]))
       : [];
   const { velocity } = data;
@@ -13,11 +13,13 @@ function addLosvd() {
 
   // The axis that all bins share can be far wider than the range that holds any light.
   function whole() {
-    const lit = (others.length ? others.map(([mean]) => mean) : [curves[4]]).flatMap((light) => {
+    const high98 = curves[4];
+    const shown = others.length ? others.map(([mean]) => mean) : [high98];
+    const withLight = shown.flatMap((light) => {
       const least = 0.002 * extent(light)[1];
       return velocity.filter((_, n) => [-1, 0, 1].some((side) => light[n + side] > least));
     });
-    return [padded(extent(lit), 0.02)];
+    return [padded(extent(withLight), 0.02)];
   }
 
   function draw() {
@@ -72,8 +74,8 @@ function addLosvd() {
   });
   byId("losvd-help").textContent = [
     "The LOSVD is the posterior mean, with its central 68% and 98% bands.",
-    data.withSeeing ? "It is free of seeing; the dashed line is as seen." : "",
-    curves.length > 6 ? "The two components have bands of one error." : "",
+    data.withSeeing ? "It is corrected for seeing; the dashed line is as observed." : "",
+    curves.length > 6 ? "The two components have 1σ bands." : "",
     others.length ? "Those of the other spectra are grey." : "",
     "Each error is half of the 16-84% range.",
   ].join(" ");

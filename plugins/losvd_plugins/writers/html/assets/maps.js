@@ -1,6 +1,6 @@
 // Maps on the sky: north up, east left.
 
-const MOST_OUTLINED = 1500; // bins
+const MAX_OUTLINED = 1500; // bins
 
 // Returns a canvas with a tile of stripes. A dark line beside a light one shows on any colour.
 function stripes() {
@@ -21,7 +21,7 @@ function paintMap(name, caption) {
     for (const [flag, colour] of Object.entries(data.flagColours)) {
       add(caption, "span", { class: "swatch", style: `border-color: ${colour}` }, flag);
     }
-    const borders = stars.outline(() => BINS <= MOST_OUTLINED);
+    const borders = stars.outline(() => BINS <= MAX_OUTLINED);
     return { images: [stars.image((number) => colours[worst[number]])], borders, beyond: [] };
   }
   const [layer, scale] = [layerOf(name), colourScale(name)];
@@ -32,7 +32,7 @@ function paintMap(name, caption) {
   if (layer === gas) images.unshift(stars.image(() => data.noResult));
   else if (hatched.includes(1))
     painted.hatched = stars.image((number) => hatched[number] && "#000000");
-  if (layer === stars && BINS <= MOST_OUTLINED) {
+  if (layer === stars && BINS <= MAX_OUTLINED) {
     painted.beyond = [...scale.values.keys()].filter(
       (n) => Math.abs(scale.share(scale.values[n]) - 0.5) > 0.55,
     );
@@ -63,7 +63,7 @@ function addMap(place, labels, outlines) {
   const box = data.sky.box.map((ends) => padded(ends, 0.02));
   let painted;
 
-  // Returns the whole field, widened in one direction so that a square on the sky stays one.
+  // Returns the whole field, widened along one axis so that both have the same scale.
   function whole() {
     const room = [chart.element.clientWidth - 30 - RIGHT_MARGIN, chart.element.clientHeight - 38];
     const perPixel = Math.max(...box.map(([low, high], axis) => (high - low) / room[axis]));
@@ -74,7 +74,7 @@ function addMap(place, labels, outlines) {
 
   function draw() {
     const [across, [low, high]] = chart.view;
-    // The address may come from a window of another shape.
+    // The zoom in the URL may come from a window of another shape, so the height is recomputed.
     const [wide, tall] = whole().map((ends) => ends[1] - ends[0]);
     const half = ((across[1] - across[0]) * tall) / wide / 2;
     chart.axes(across, [(low + high) / 2 - half, (low + high) / 2 + half], "arcsec west", "", 30);
@@ -125,7 +125,7 @@ function drawSky(chart, canvas, painted, chosen) {
   pen.clip();
   pen.imageSmoothingEnabled = false;
 
-  function lay(image, operation) {
+  function drawImage(image, operation) {
     pen.globalCompositeOperation = operation;
     pen.setTransform(fromImage);
     pen.drawImage(image, 0, 0);
@@ -144,9 +144,9 @@ function drawSky(chart, canvas, painted, chosen) {
     pen.fillStyle = pen.createPattern(stripes(), "repeat");
     pen.fillStyle.setTransform(new DOMMatrix().scale(ratio));
     pen.fillRect(0, 0, canvas.width, canvas.height);
-    lay(painted.hatched, "destination-in");
+    drawImage(painted.hatched, "destination-in");
   }
-  for (const image of painted.images.toReversed()) lay(image, "destination-over");
+  for (const image of painted.images.toReversed()) drawImage(image, "destination-over");
   if (painted.borders) stroke(painted.borders, fromImage, "#999", 0.5);
   stroke(new Path2D(data.sky.isophotes), fromSky, "#ffffff70", 1.6);
   stroke(new Path2D(data.sky.isophotes), fromSky, "#000", 0.6);

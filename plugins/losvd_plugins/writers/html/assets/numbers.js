@@ -1,4 +1,4 @@
-// The chosen bin's numbers: first those that are usually quoted, and the rest on request.
+// The selected bin's numbers: first those that are usually quoted, and the rest on request.
 
 const GAUSS_HERMITE = ["v", "sigma", "h3", "h4"];
 const LONGEST_UNIT = 12; // characters
@@ -45,16 +45,16 @@ function drawNumbers() {
     byId(id).replaceChildren();
     for (const name of names) addNumber(byId(id), data.columns, name, number, size);
   }
-  const fine = chosenGasBin();
-  if (fine < 0) return;
-  const spaxels = `${gas.sizes[fine]} spaxel${gas.sizes[fine] > 1 ? "s" : ""}`;
+  const gasBin = chosenGasBin();
+  if (gasBin < 0) return;
+  const spaxels = `${gas.sizes[gasBin]} spaxel${gas.sizes[gasBin] > 1 ? "s" : ""}`;
   add(
     add(byId("numbers"), "tr"),
     "th",
     { colspan: 3, class: "group" },
-    `Gas bin ${fine}, of ${spaxels}, as on the gas's maps`,
+    `Gas bin ${gasBin}, of ${spaxels}, as on the gas maps`,
   );
   for (const name of Object.keys(data.gasColumns).filter((one) => !isError(one))) {
-    addNumber(byId("numbers"), data.gasColumns, name, fine, gas.sizes[fine], `fine_${name}`);
+    addNumber(byId("numbers"), data.gasColumns, name, gasBin, gas.sizes[gasBin], `fine_${name}`);
   }
 }

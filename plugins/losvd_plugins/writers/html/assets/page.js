@@ -1,4 +1,4 @@
-// What every part of the page uses: elements, packed arrays, and numbers as text.
+// Helpers for the whole page: they create elements, decode packed arrays and format numbers.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -14,7 +14,7 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(element);
 }
 
-// Returns `count` values of a typed array in base 64, from `start` on, decoding no others.
+// Returns `count` values of a base-64 array, from index `start`, without decoding the rest.
 function decode(text, Type = Float32Array, start = 0, count = Infinity) {
   const [first, stop] = [start, start + count].map((index) => index * Type.BYTES_PER_ELEMENT);
   const letters = atob(text.slice(4 * Math.floor(first / 3), 4 * Math.ceil(stop / 3)));
@@ -25,7 +25,7 @@ function decode(text, Type = Float32Array, start = 0, count = Infinity) {
 
 const valueAt = (text, place, Type = Float32Array) => decode(text, Type, place, 1)[0];
 
-// Returns one bin's curves, with NaN where they have no value.
+// Returns one bin's curves, which are stored as 16-bit levels; NaN marks a missing value.
 function unpack({ length, count, low, high, levels }, place) {
   const [bottom, top] = [valueAt(low, place), valueAt(high, place)];
   return Array.from({ length: count }, (_, curve) =>
@@ -62,7 +62,7 @@ function printed({ decimals }, value, error = NaN) {
   const values = Number.isFinite(error) ? [value, error] : [value];
   if (decimals !== null) return values.map((x) => x.toFixed(decimals)).join(" ± ");
   if (!(error > 0)) return rounded(value, 4);
-  // A column that states no decimals, such as a flux, goes to the second digit of its error.
+  // A column without fixed decimals, such as a flux, is rounded to two digits of its error.
   const size = Math.floor(Math.log10(Math.max(Math.abs(value), error)));
   const power = size < -3 || size > 5 ? size : 0;
   const places = clamp(power + 1 - Math.floor(Math.log10(error)), 0, 8);
@@ -76,7 +76,7 @@ const withUnit = (text, { unit }) =>
 const titled = ({ label, unit }) => (unit ? `${label} (${unit})` : label);
 const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
 
-// Returns a row's value of a column in a table of them, with any error.
+// Returns one row of a column as text, with its error if it has one.
 function measurement(columns, name, row) {
   const errors = columns[`${name}_err`];
   const error = errors ? valueAt(errors.values, row) : NaN;

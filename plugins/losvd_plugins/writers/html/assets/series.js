@@ -1,9 +1,9 @@
-// Columns with their errors against one quantity: along a slit, over spectra, or with radius.
+// Plots of columns with error bars, against position on a slit, spectrum number or radius.
 
-// A point with an error over this many times the median one does not set the range,
+// A point whose error is over NOISY times the median error does not set the range of the plot,
+// unless it differs from the median value by more than SIGNIFICANT sigma.
 const NOISY = 3;
-// unless it lies this many errors from the median point.
-const SURELY = 5;
+const SIGNIFICANT = 5;
 
 // The options are `along`, the x of each row; its `xLabel`; `nameOf(row)`; and for rows that can
 // be chosen, `chosen()`, `choose(row)` and `isFlagged(row)`.
@@ -27,7 +27,7 @@ function addOneSeries(
     const column = data.columns[menu.value];
     const errors = data.columns[`${menu.value}_err`];
     const spreads = errors ? decode(errors.values) : [];
-    // A skewed posterior brings the ends of its 68% interval.
+    // A column with a skewed posterior has its own 68% limits, which replace the symmetric error.
     const [lows, highs] = ["lo68", "hi68"].map((end) =>
       decode(data.columns[`${menu.value}_${end}`]?.values ?? ""),
     );
@@ -45,9 +45,9 @@ function addOneSeries(
     const [usual, middle] = ["error", "y"].map(
       (name) => Float64Array.from(points, (point) => point[name]).sort()[points.length >> 1],
     );
-    const ends = points
-      .filter(({ y, error }) => error <= NOISY * usual || Math.abs(y - middle) > SURELY * error)
-      .flatMap(barOf);
+    const setsRange = ({ y, error }) =>
+      error <= NOISY * usual || Math.abs(y - middle) > SIGNIFICANT * error;
+    const ends = points.filter(setsRange).flatMap(barOf);
     chart.axes(range, padded(extent(ends)), xLabel, titled(column));
     const paths = { point: "", "point flagged": "", "point picked": "" };
     for (const point of points) {

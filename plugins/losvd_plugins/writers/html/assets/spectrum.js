@@ -1,4 +1,4 @@
-// The chosen bin's spectrum, fit and residuals, and those of any two components.
+// The selected bin's spectrum, fit and residuals and, for a decomposition, its two components.
 
 const STATUS = { fitted: 0, masked: 1, outliers: 2, outside: 3 };
 const SPEED_OF_LIGHT = 299792.458;
@@ -16,7 +16,7 @@ function readSpectrum(place) {
     residual: unpack(residual, place)[0],
     ...{ flux, model, stars, first, second },
   };
-  // An index of -1 puts a NaN in each gap, at which the lines then stop.
+  // An index of -1 puts a NaN in each gap, so that no line is drawn across it.
   const [gaps, pixels] = [new Set(afterGap), []];
   whole.status.forEach((code, pixel) => {
     if (code === STATUS.outside) return;
@@ -78,7 +78,7 @@ function nameLines(chart, number, { rest }) {
     const isCovered = rest.some((here, n) => here <= at && at < rest[n + 1]);
     if (!isCovered || x < chart.left + 4 || x > chart.right - 4) continue;
     const middle = clamp(x, chart.left + half, chart.right - half);
-    if (taken.some(([other, reach]) => Math.abs(middle - other) < half + reach)) continue;
+    if (taken.some(([other, otherHalf]) => Math.abs(middle - other) < half + otherHalf)) continue;
     taken.push([middle, half]);
     chart.inside.prepend(
       add(chart.inside, "path", { class: "feature", d: `M${x} ${chart.top + 16}V${chart.bottom}` }),
@@ -87,7 +87,7 @@ function nameLines(chart, number, { rest }) {
   }
 }
 
-// Returns a range for the pixels in view. Until one zooms in, emission lines may leave it.
+// Returns the flux range to plot. Emission lines are included only once the user has zoomed in.
 function fluxRange({ flux, model, stars, status }) {
   const isZoomed = Boolean(rangesIn("spectrum"));
   const starlight = flux.map((value, n) => {
@@ -112,7 +112,7 @@ function addSpectrum() {
       { [STATUS.masked]: " (masked)", [STATUS.outliers]: " (an outlier)" }[status[n]] ?? "";
     const values = Number.isNaN(flux[n])
       ? "no data"
-      : `data ${flux[n].toFixed(3)}, residual ${residual[n].toFixed(1)} errors`;
+      : `data ${flux[n].toFixed(3)}, residual ${residual[n].toFixed(1)}σ`;
     return `${rest[n].toFixed(1)} Å: fit ${model[n].toFixed(3)}, ${values}${remark}`;
   }
 

@@ -1,10 +1,10 @@
-// The page's state lives in its address, as in #bin=12&maps=v,sigma&spectrum=5100,5250.
+// The page's state is kept in its URL, as in #bin=12&maps=v,sigma&spectrum=5100,5250.
 // Controls only call `change`, and everything is drawn from the state, so the two always agree.
 
-const addressed = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const stateInUrl = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const watchers = [];
-let state = addressed();
-let addressTimer = 0;
+let state = stateInUrl();
+let urlTimer = 0;
 
 // Calls `draw` at the start, and whenever one of the named parts of the state changes.
 const watch = (names, draw) => watchers.push({ names, draw, seen: null });
@@ -18,10 +18,8 @@ function drawChanges() {
   }
 }
 
-function addressOf(parts) {
-  const given = Object.entries(parts).filter(([, value]) => value !== null && value !== undefined);
-  return `#${new URLSearchParams(given)}`.replaceAll("%2C", ",");
-}
+const hashOf = (parts) => `#${new URLSearchParams(parts)}`.replaceAll("%2C", ",");
+const writeUrl = () => history.replaceState(null, "", hashOf(state));
 
 // Changes parts of the state; null restores a default.
 function change(parts) {
@@ -30,13 +28,12 @@ function change(parts) {
     else state[name] = String(value);
   }
   drawChanges();
-  // Browsers limit how often an address may change, so a drag updates it a few times a second.
-  const write = () => history.replaceState(null, "", addressOf(state));
-  if (addressTimer) return;
-  write();
-  addressTimer = setTimeout(() => {
-    addressTimer = 0;
-    if (location.hash !== addressOf(state)) write();
+  // Browsers limit how often the URL may change, so a drag updates it only a few times a second.
+  if (urlTimer) return;
+  writeUrl();
+  urlTimer = setTimeout(() => {
+    urlTimer = 0;
+    if (location.hash !== hashOf(state)) writeUrl();
   }, 150);
 }
 
@@ -59,15 +56,13 @@ function chosenQuantities(offered) {
 function addMenu(parent, place, labels) {
   const menu = add(parent, "select", { "aria-label": "Quantity", autocomplete: "off" });
   const offered = Object.keys(labels);
-  const groups = {};
-  for (const name of offered) {
-    const group = name.endsWith("err") ? "Errors" : /^(gas|flux)_/.test(name) ? "Gas" : "Results";
-    groups[group] ??= [];
-    groups[group].push(name);
-  }
-  for (const label of ["Results", "Gas", "Errors"].filter((group) => groups[group])) {
+  const groupOf = (name) =>
+    name.endsWith("err") ? "Errors" : /^(gas|flux)_/.test(name) ? "Gas" : "Results";
+  for (const label of ["Results", "Gas", "Errors"]) {
+    const names = offered.filter((name) => groupOf(name) === label);
+    if (!names.length) continue;
     const group = add(menu, "optgroup", { label });
-    for (const name of groups[label]) add(group, "option", { value: name }, labels[name]);
+    for (const name of names) add(group, "option", { value: name }, labels[name]);
   }
   menu.addEventListener("change", () =>
     change({ maps: chosenQuantities(offered).with(place, menu.value) }),
@@ -76,13 +71,9 @@ function addMenu(parent, place, labels) {
   return menu;
 }
 
-for (const event of ["hashchange", "pageshow"]) {
-  addEventListener(event, () => {
-    if (event === "hashchange") state = addressed();
-    drawChanges();
-  });
-}
-addEventListener(
-  "beforeunload",
-  () => addressTimer && history.replaceState(null, "", addressOf(state)),
-);
+addEventListener("hashchange", () => {
+  state = stateInUrl();
+  drawChanges();
+});
+addEventListener("pageshow", drawChanges);
+addEventListener("beforeunload", () => urlTimer && writeUrl());
