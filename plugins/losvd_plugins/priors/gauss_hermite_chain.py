@@ -1,4 +1,4 @@
-"""The native sampler of the Gauss-Hermite prior: a random walk whose steps warm-up learns."""
+"""The Gauss-Hermite prior's native sampler: random-walk Metropolis, tuned during the warm-up."""
 
 import numpy as np
 from numpy.random import Generator
@@ -48,9 +48,8 @@ def _fill_losvd(parameters: Floats, velocity: Floats, losvd: Floats) -> None:
 def _log_posterior(parameters: Floats, velocity: Floats, form: Floats, losvd: Floats) -> float:
     """Return the log density; `losvd` is workspace."""
     centre, log_sigma, h3, h4 = parameters[0], parameters[1], parameters[2], parameters[3]
-    if not velocity[0] < centre < velocity[-1] or log_sigma < np.log(
-        (velocity[1] - velocity[0]) / 2
-    ):
+    half_step = (velocity[1] - velocity[0]) / 2
+    if not velocity[0] < centre < velocity[-1] or log_sigma < np.log(half_step):
         return -np.inf
     _fill_losvd(parameters, velocity, losvd)
     chi2 = 0.0

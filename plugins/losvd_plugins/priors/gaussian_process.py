@@ -10,7 +10,7 @@ import losvd_stan
 from losvd import Chain, Floats, Likelihood, Prior, StanModel
 
 _MOST_WAVES = 32
-# The waves vanish at their ends, which therefore lie this share of the grid beyond it.
+# The sine waves vanish at the ends of their interval, so it exceeds the grid by this fraction.
 _MARGIN = 0.15
 
 
@@ -36,8 +36,8 @@ class Process(NamedTuple):
 class GaussianProcess(Prior):
     """A Gaussian process on the logarithm of the LOSVD: smooth, and free of any shape.
 
-    Its mean is a parabola with a wide prior, so that the wings fall where the data are
-    silent. Its covariance is Matern 5/2, whose amplitude and length have log-normal priors.
+    Its mean is a parabola with a wide prior, so that the wings fall where the data do not
+    constrain them. Its covariance is Matern 5/2, whose amplitude and length have log-normal priors.
 
     Attributes:
         amplitude: the median of its prior.

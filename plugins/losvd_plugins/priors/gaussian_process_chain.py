@@ -181,7 +181,7 @@ def _sample(
         for k in range(size):
             trial[k], momentum[k] = coefficients[k], rng.standard_normal()
         energy = 0.5 * dot(momentum, momentum) - density
-        # Steps of every length, since the wings are stiffer in some places than in others.
+        # The step size is random, since the posterior's curvature varies, mostly in the wings.
         length = step * (0.4 + rng.random())
         steps, trial_density = min(int(_PATH_LENGTH / length) + 1, _MOST_STEPS), density
         for done in range(steps + 1):
@@ -200,9 +200,9 @@ def _sample(
                 coefficients[k] = trial[k]
 
         for _ in range(_SCALE_MOVES):
-            trial_scales, reach = scales.copy(), 0.1 + 0.6 * rng.random()
+            trial_scales, proposal_scale = scales.copy(), 0.1 + 0.6 * rng.random()
             for k in range(2):
-                trial_scales[k] += reach * rng.standard_normal()
+                trial_scales[k] += proposal_scale * rng.standard_normal()
             other = _normal(problem, trial_scales)
             for k in range(size):
                 trial[k] = 0.0
@@ -215,12 +215,8 @@ def _sample(
             gain = trial_density + _log_volume(problem.process, other, trial_scales)
             gain -= density + _log_volume(problem.process, normal, scales)
             if -rng.standard_exponential() < gain:
-                normal, density, scales[0], scales[1] = (
-                    other,
-                    trial_density,
-                    trial_scales[0],
-                    trial_scales[1],
-                )
+                normal, density = other, trial_density
+                scales[0], scales[1] = trial_scales[0], trial_scales[1]
                 for k in range(size):
                     coefficients[k] = trial[k]
         _log_density(problem, normal, coefficients, row, work, slope)

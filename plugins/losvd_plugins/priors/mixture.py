@@ -1,4 +1,4 @@
-"""The default prior: a mixture of Gaussians that are loosely alike."""
+"""The default prior: a hierarchical mixture of Gaussians."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -10,7 +10,7 @@ import losvd_stan
 from losvd import Chain, Floats, Likelihood, Prior, StanModel
 
 Scale = Annotated[float, Meta(gt=0, le=100)]
-_TYPICAL_WIDTH = 90.0  # km/s, give or take a factor of e
+_TYPICAL_WIDTH = 90.0  # km/s; the median of a log-normal prior, whose scatter is a factor of e
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Mixture(Prior):
     Attributes:
         gaussians: the number of components.
         concentration: the Dirichlet parameter of their weights.
-        offset_scale: of their centres' Student-t(7) scatter, in units of the typical width.
-        narrow_scale, broad_scale: of their log widths' normal scatter below and above the
+        offset_scale: the Student-t(7) scale of their centres, in units of the typical width.
+        narrow_scale, broad_scale: the normal scatter of their log widths, below and above the
             typical one.
         offset_scatter, width_scatter: those scales differ between LOSVDs by log-normal factors of
             these standard deviations. Even widths give flat tops, and uneven ones cold peaks.

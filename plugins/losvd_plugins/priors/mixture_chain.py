@@ -10,7 +10,7 @@ from losvd import Floats, Ints, Likelihood
 from losvd.kernels import leaf_kernel
 
 from . import mixture_moves as moves
-from .mixture_flight import fly
+from .mixture_hmc import leapfrog
 from .mixture_moves import (
     CENTRE,
     COLUMNS,
@@ -23,15 +23,15 @@ from .mixture_moves import (
 )
 from .mixture_table import Tables, add_from, chi2_at, tabulate
 
-_FLIGHT, _REDRAW, _SPREAD, _SHARED = range(4)
+_HMC, _REDRAW, _SPREAD, _SHARED = range(4)
 # The likelihood is tempered during warm-up, so that the chain does not stick where it began.
 _WARMUP_POWERS = np.repeat([0.03, 0.1, 0.3, 1.0], [2, 2, 2, 10])
-# A trajectory's first step, in units of the data's precision; the warm-up then tunes it.
-_FIRST_STEP, _ACCEPTED, _TUNING = 1.5, 0.72, 0.12
+# The initial leapfrog step, in units of `_relative_precision`; the warm-up then tunes it.
+_FIRST_STEP, _TARGET_ACCEPTANCE, _TUNING_RATE = 1.5, 0.72, 0.12
 
 
 class _State(NamedTuple):
-    """A mixture, a proposal, and room to judge it."""
+    """The current mixture, a proposed one, and preallocated arrays for comparing them."""
 
     mixture: Floats  # see `mixture_moves`
     trial: Floats
@@ -89,7 +89,7 @@ def _schedule(count: int) -> Ints:
     """
     last = count + SHARED_ROWS - 1
     shared = [(_SHARED, row, row) for row in range(count, last + 1)] * 2
-    one_round = [(_FLIGHT, 0, count - 1), *shared, (_SPREAD, 0, last), *shared]
+    one_round = [(_HMC, 0, count - 1), *shared, (_SPREAD, 0, last), *shared]
     redraws = [(_REDRAW, c, c) for c in range(count)]
     return np.array([*one_round, *one_round, *redraws] * 2)
 
@@ -132,7 +132,7 @@ def _sweep(
     """Make the schedule's moves, with the likelihood raised to `power`."""
     mixture, trial, total, change, gradient, momentum, _, step, schedule = state
     count, precision = len(mixture) - SHARED_ROWS, min(precision / np.sqrt(power), 0.5)
-    # The total weight, which the LOSVD ignores, is drawn afresh.
+    # The LOSVD does not depend on the total weight, so that is drawn from its prior.
     factor = rng.standard_gamma(count * constants.concentration) / moves.moments(mixture)[0]
     _clear(total)
     _clear(change)
@@ -147,16 +147,18 @@ def _sweep(
         kind, first, last = schedule[move, 0], schedule[move, 1], schedule[move, 2]
         if kind == _SHARED:
             log_ratio = moves.nudge_shared(trial, first - len(trial), constants, rng)
-        elif kind == _FLIGHT:
+        elif kind == _HMC:
             stride = step[0] * precision
-            log_ratio = fly(trial, table, constants, power, stride, momentum, change, gradient, rng)
+            log_ratio = leapfrog(
+                trial, table, constants, power, stride, momentum, change, gradient, rng
+            )
         elif kind == _SPREAD:
             log_ratio = moves.change_spreads(trial, precision, rng)
         else:
             log_ratio = moves.redraw_one(trial, first, constants, rng)
         trial_log_prior, trial_chi2 = moves.log_prior(trial, constants), chi2
         if kind != _SHARED and log_ratio > -np.inf:
-            if kind != _FLIGHT:
+            if kind != _HMC:
                 _clear(change)
                 for c in range(count):
                     _add_gaussian(table, trial, c, 1.0, change)
@@ -174,8 +176,8 @@ def _sweep(
         else:
             for c in range(first, last + 1):
                 _copy_row(mixture, trial, c)
-        if kind == _FLIGHT:
-            step[0] *= 1 + tuning * (accepted - _ACCEPTED)
+        if kind == _HMC:
+            step[0] *= 1 + tuning * (accepted - _TARGET_ACCEPTANCE)
 
 
 @leaf_kernel
@@ -192,7 +194,7 @@ def _sample(
     """Sweep once for each power of the `warmup`, and then fill each row of `light` with a draw."""
     mixture, curve = state.mixture, state.curve
     for sweep in range(-len(warmup), len(light) * thin):
-        power, tuning = (warmup[sweep], _TUNING) if sweep < 0 else (1.0, 0.0)
+        power, tuning = (warmup[sweep], _TUNING_RATE) if sweep < 0 else (1.0, 0.0)
         _sweep(state, tables.coordinates, constants, precision, power, tuning, rng)
         if sweep >= 0 and (sweep + 1) % thin == 0:
             _clear(curve)

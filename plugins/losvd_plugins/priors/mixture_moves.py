@@ -1,7 +1,7 @@
 """The mixture's prior density, and the proposals that explore it.
 
 A mixture of C Gaussians is a (C + 3, 5) array, in steps of the grid from its first velocity. Row c
-holds Gaussian c. The last three rows hold what they share: the centre and the width about which
+holds Gaussian c. The last three rows hold the hyperparameters: the centre and width about which
 they scatter, the spread of their centres, and the spread of their log widths. Weights are
 independent gamma variables, which makes their shares Dirichlet. Densities are with respect to log
 weights, centres and log widths. Each proposal edits a mixture in place and returns its log Hastings
@@ -86,7 +86,7 @@ def _scale_width(mixture: Floats, row: int, log_factor: float) -> None:
 
 @leaf_kernel
 def _jump(rng: Generator) -> float:
-    """A symmetric step of about 1, often much less and sometimes several times more."""
+    """Draw a symmetric step of order 1, which is often much smaller and at most 3."""
     uniform = 2 * rng.random() - 1
     return uniform * (0.9 + 2.1 * uniform**4)
 
@@ -95,20 +95,20 @@ def _jump(rng: Generator) -> float:
 def redraw_one(mixture: Floats, c: int, constants: Constants, rng: Generator) -> float:
     """Draw Gaussian c's centre and width afresh, which lets a faint one go anywhere."""
     location, log_width = mixture[TYPICAL, CENTRE], mixture[TYPICAL, LOG_WIDTH]
-    # Cauchy centres reach a distant satellite more often than the prior's would.
-    reach = mixture[CENTRE_SPREAD, WIDTH]
+    # A Cauchy proposal finds a distant satellite more often than a draw from the prior would.
+    spread = mixture[CENTRE_SPREAD, WIDTH]
     unevenness = constants.broad_scale * mixture[WIDTH_SPREAD, WIDTH]
-    old_offset = (mixture[c, CENTRE] - location) / reach
+    old_offset = (mixture[c, CENTRE] - location) / spread
     old_width = (mixture[c, LOG_WIDTH] - log_width) / unevenness
     offset, width = rng.standard_normal() / rng.standard_normal(), rng.standard_normal()
-    mixture[c, CENTRE] = location + reach * offset
+    mixture[c, CENTRE] = location + spread * offset
     _scale_width(mixture, c, unevenness * (width - old_width))
     return np.log((1 + offset**2) / (1 + old_offset**2)) + 0.5 * (width**2 - old_width**2)
 
 
 @leaf_kernel
 def _move_all(mixture: Floats, old_mean: float, new_mean: float, log_stretch: float) -> float:
-    """Stretch the mixture and what its Gaussians share about its mean; return the log Jacobian."""
+    """Stretch the Gaussians and their hyperparameters about the mean; return the log Jacobian."""
     stretch = np.exp(log_stretch)
     for row in range(len(mixture) - 1):
         mixture[row, LOG_WIDTH] += log_stretch
@@ -122,8 +122,8 @@ def _move_all(mixture: Floats, old_mean: float, new_mean: float, log_stretch: fl
 def change_spreads(mixture: Floats, precision: float, rng: Generator) -> float:
     """Scale the scatter of the centres and of the log widths, keeping the mean and the variance.
 
-    The scatter's prior scale changes with it, so that neither holds the other back. `precision`
-    is the relative change in the LOSVD that the data just notice.
+    The hyperparameter changes along with the scatter, since the two are strongly correlated.
+    `precision` is the smallest fractional change in the LOSVD that the data can detect.
     """
     count, (_, mean, variance) = len(mixture) - SHARED_ROWS, moments(mixture)
     size = min(10 * precision, 0.5)
@@ -141,7 +141,7 @@ def change_spreads(mixture: Floats, precision: float, rng: Generator) -> float:
 
 @leaf_kernel
 def nudge_shared(mixture: Floats, row: int, constants: Constants, rng: Generator) -> float:
-    """Change one of the shared rows, which leaves the LOSVD as it is."""
+    """Change one row of hyperparameters, which leaves the LOSVD as it is."""
     size = 1.6 / np.sqrt(len(mixture) - SHARED_ROWS)
     if row == TYPICAL:
         mixture[row, CENTRE] += size * _jump(rng) * mixture[CENTRE_SPREAD, WIDTH]

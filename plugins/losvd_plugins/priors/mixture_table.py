@@ -13,10 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from losvd import Floats, Likelihood
 from losvd.kernels import leaf_kernel
 
-# Each Gaussian is widened by this many grid steps, so that none can hide between two points.
+# Each Gaussian is widened by this many grid steps, so that none can fall between two points.
 WIDTH_FLOOR = 0.4
-LANES = 32
-LINEAR_UNIT = 1 / 64  # keeps that coordinate from swamping the squares of the others
+LANES = 32  # rows are padded to a multiple of this length, so that loops over them vectorise
+# The coordinate that is linear in chi-squared is scaled down by this factor. Otherwise, in single
+# precision, its square would swamp those of the others.
+LINEAR_UNIT = 1 / 64
 # A component is two Gaussians, each this share of its width from its centre. Its top is then a
 # little flat, so that sums of them have negative h4 as often as positive.
 HALF_GAP = 0.7
@@ -34,8 +36,8 @@ class Tables(NamedTuple):
 
     Attributes:
         curves: the Gaussians on the grid, without the light that falls beyond it.
-        coordinates: the light, the part of chi-squared that is linear, and the rest, whose squares
-            sum to the remainder.
+        coordinates: each Gaussian's total light, then its linear term in chi-squared, and then
+            the projections whose squares sum to the quadratic term.
     """
 
     curves: Floats
@@ -70,8 +72,8 @@ def _curves(size: int) -> Floats:
         offset = np.arange(1 - size, size) - phase / _CENTRES_PER_STEP
         square = (np.array([offset - half_gap, offset + half_gap]) / sigma) ** 2
         halves = np.where(square < 40, np.exp(-0.5 * np.minimum(square, 40)) / sigma, 0)
-        bell = halves.sum(axis=0, dtype="f4")
-        curves[::-1, phase, :, :size] = sliding_window_view(bell, size, axis=1).swapaxes(0, 1)
+        component = halves.sum(axis=0, dtype="f4")
+        curves[::-1, phase, :, :size] = sliding_window_view(component, size, axis=1).swapaxes(0, 1)
     return curves.reshape(size * _CENTRES_PER_STEP, len(widths), -1)
 
 
@@ -102,7 +104,7 @@ def add_from(table: Floats, weight: float, centre: float, log_width: float, row:
 def slopes_along(
     table: Floats, centre: float, log_width: float, direction: Floats
 ) -> tuple[float, float, float]:
-    """Return an interpolated row's product with `direction`, and its slopes by both arguments."""
+    """Return an interpolated row's product with `direction`, and its two derivatives."""
     i, j, further, wider = _cell(table, centre, log_width)
     beyond, broader = i + _ONE, j + _ONE
     here = along = across = opposite = np.float32(0)
@@ -131,7 +133,7 @@ def chi2_at(total: Floats, change: Floats) -> float:
 
 @leaf_kernel
 def chi2_gradient(total: Floats, gradient: Floats) -> None:
-    """Fill `gradient` with that of chi-squared by the coordinates, at `total`."""
+    """Fill `gradient` with the derivatives of chi-squared at the coordinates `total`."""
     squares, per_light = np.float32(0), np.float32(1) / total[0]
     factor = np.float32(2) * per_light * per_light
     for k in range(len(total)):

@@ -16,7 +16,7 @@ _MOST_BOUNCES = 100_000
 
 
 class SimplexGaussian(NamedTuple):
-    """The density exp(-x' precision x / 2 + shift' x) in V dimensions, and room to sample it.
+    """The density exp(-x' precision x / 2 + shift' x) in V dimensions, with workspace.
 
     The last axis of each array is padded with zeros, for speed.
     """
