@@ -56,7 +56,7 @@ def with_gas_bins(
         return fit
     lines, index = _brightest(fit, lines), fit.footprint.index
     cube = _StarlessCube(fit, spectra, lines)
-    fitter = SquareFitter(lines, cube.pixels, cube.stretches, cube.clear, cube.correlation)
+    fitter = SquareFitter(lines, cube.pixels, cube.stretches, cube.line_free, cube.correlation)
     labels, rows = np.full(len(spectra), -1), list[dict[str, float]]()
     strips = np.split(index, range(SIDES[-1], len(index), SIDES[-1]))
     at_once = _SPAXELS_AT_ONCE // strips[0].size + 1
@@ -84,7 +84,7 @@ def with_gas_bins(
 
 
 def _brightest(fit: Fit, lines: Sequence[EmissionLine]) -> list[EmissionLine]:
-    """Return the lines that carry the velocity, brightest first, and any that blend with them."""
+    """Return the most significant lines, brightest first, and any that blend with them."""
     table = fit.table[np.isfinite(fit.table["gas_v"].value)]
     names = [f"flux_{line.name}" for line in lines]
     strength = np.array([np.nansum(table[name] / table[f"{name}_err"]) for name in names])
@@ -110,7 +110,7 @@ class _StarlessCube:
     Attributes:
         pixels: with the bins' usual resolution.
         stretches: the unbroken runs of those pixels.
-        clear: (P,) true where no line can be.
+        line_free: (P,) true where no line can be.
     """
 
     def __init__(self, fit: Fit, spectra: Spectra, lines: Sequence[EmissionLine]) -> None:
@@ -126,15 +126,13 @@ class _StarlessCube:
         at = np.concatenate([line.wavelengths for line in lines]) * np.exp(centre / SPEED_OF_LIGHT)
         distance = _distance(rest, at)
         pixels = np.flatnonzero(distance < SEARCHED + _CONTINUUM)
-        self.clear = distance[pixels] > SEARCHED + 2 * min(np.nanmedian(sigma), _CONTINUUM / 4)
+        self.line_free = distance[pixels] > SEARCHED + 2 * min(np.nanmedian(sigma), _CONTINUUM / 4)
         self.stretches = np.split(np.arange(len(pixels)), np.flatnonzero(np.diff(pixels) > 1) + 1)
         first = np.searchsorted(spectra.wavelengths.values, fit.data.wavelengths.values[0])
         self._in_input = first + pixels
 
-        self._stars, self._sky = (
-            np.full((len(fit), len(pixels)), np.nan),
-            np.zeros((len(fit), len(pixels))),
-        )
+        self._sky = np.zeros((len(fit), len(pixels)))
+        self._stars = np.full_like(self._sky, np.nan)
         fwhm, gas = np.ones_like(self._stars), fit.array("gas_model")
         for number in fitted:
             if "sky_model" in fit.other_arrays:
@@ -167,7 +165,7 @@ class _StarlessCube:
                 error = error / unit
             good &= error > 0
             weighted = np.divide(stars, error**2, np.zeros_like(stars), where=good)
-            weighted *= self.clear[stretch]
+            weighted *= self.line_free[stretch]
             power = np.sum(weighted * stars, axis=1, keepdims=True)
             scale = np.sum(weighted * flux, axis=1, keepdims=True) / np.maximum(power, 1e-300)
             good &= power > 0

@@ -24,8 +24,8 @@ class Strip(NamedTuple):
     Attributes:
         spaxels, row, column: (n,) their places in the input and in the strip.
         residual, variance: (n, P) the data minus the stars; both are 0 at bad pixels.
-        guess: (3, n) of their bins: the gas's velocity and dispersion, and the resolution as a
-            multiple of the usual one.
+        guess: (3, n) from their stellar bins: the gas's velocity and dispersion, and the FWHM
+            relative to the median one.
     """
 
     spaxels: Ints
@@ -38,18 +38,18 @@ class Strip(NamedTuple):
 
 @dataclass(frozen=True)
 class SquareFitter:
-    """Call it with a `Strip`, for the spaxels and the columns of each gas bin in it.
+    """Finds the gas bins in a `Strip`. A call returns each bin's spaxels and measured columns.
 
     Attributes:
         stretches: the unbroken runs of the P `pixels`.
-        clear: (P,) true where no line can be.
-        correlation: of the noise in neighbouring pixels.
+        line_free: (P,) true where no line can be.
+        correlation: the correlation of the noise in neighbouring pixels.
     """
 
     lines: Sequence[EmissionLine]
     pixels: Pixels
     stretches: Sequence[Ints]
-    clear: Bools
+    line_free: Bools
     correlation: float
 
     @cached_property
@@ -77,7 +77,7 @@ class SquareFitter:
             summing = csr_array(
                 (np.ones(len(waiting)), waiting, ends), (len(sizes), len(strip.row))
             )
-            # A pixel that some members lack takes the others' mean, or it would dent the line.
+            # A pixel that some members lack takes the others' mean, or the line would show a dip.
             present = summing @ (variance > 0).astype(float)
             factor = np.where(present > sizes[:, None] / 2, sizes[:, None] / present.clip(1), 0)
             total, noise = factor * (summing @ residual), factor**2 * (summing @ variance)
@@ -88,8 +88,8 @@ class SquareFitter:
         return found
 
     def _scatter(self, standard: Floats, good: Bools) -> Floats:
-        """Return the (N, 1) rms beside the lines, which takes in the covariance of spaxels."""
-        counted = good & self.clear
+        """Return the (N, 1) rms in the line-free pixels; it includes the spaxels' covariance."""
+        counted = good & self.line_free
         squares = np.sum(np.minimum(standard**2, 100) * counted, axis=1, keepdims=True)
         count = counted.sum(axis=1, keepdims=True) - len(self.stretches)
         return np.where((count > 0) & (squares > 0), np.sqrt(squares / count.clip(1)), 1)
@@ -109,7 +109,9 @@ class SquareFitter:
         for n in np.flatnonzero(evidence.max(axis=1) > 0.6 * _DETECTED**2):
             best, (centre, sigma, resolution) = np.argmax(evidence[n]), guess[:, n]
             own = replace(gas, velocity=centre, shapes=gas.shapes.widened(resolution))
-            start = own.started(velocity[n, best], sigma**2, own.with_doublets(fluxes[n, best]))
+            start = own.with_initial_profile(
+                velocity[n, best], sigma**2, own.with_doublets(fluxes[n, best])
+            )
             with np.errstate(divide="ignore"):
                 error = weight[n] ** -0.5
             is_bright = evidence[n, best] > _SHAPE_SEEN**2
@@ -119,7 +121,7 @@ class SquareFitter:
             assert isinstance(fitted, NarrowLines)
             if (
                 fitted.parameters.size
-                and np.linalg.norm(fitted.strengths(posterior).clip(0)) > _DETECTED
+                and np.linalg.norm(fitted.significances(posterior).clip(0)) > _DETECTED
             ):
                 row = fitted.reported_kinematics(posterior)
                 flux, error = posterior.of(fitted.total_flux(0, len(posterior.step)))

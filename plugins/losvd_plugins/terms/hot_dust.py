@@ -6,15 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from losvd import (
-    Floats,
-    Pixels,
-    Run,
-    SparseRows,
-    Term,
-    TermModel,
-    TermPrior,
-)
+from losvd import Floats, Pixels, Run, SparseRows, Term, TermModel, TermPrior
 
 _DUST, _STARS = 1200.0, 4000.0  # kelvin
 _RADIATION_CONSTANT = 1.4388e8  # hc/k, in angstrom kelvin
@@ -35,10 +27,11 @@ class HotDust(Term):
         return self if reaches and run.settings.systematics else None
 
     def start(self, pixels: Pixels, velocity: float) -> Sequence[TermModel]:
-        return [_Dust(_over_stars(pixels.rest) / _over_stars(np.array(_REFERENCE)), np.zeros(1))]
+        shape = _dust_to_stars(pixels.rest) / _dust_to_stars(np.array(_REFERENCE))
+        return [_Dust(shape, np.zeros(1))]
 
 
-def _over_stars(wavelength: Floats) -> Floats:
+def _dust_to_stars(wavelength: Floats) -> Floats:
     """Return the ratio of the two black bodies at these angstroms."""
     kelvin = _RADIATION_CONSTANT / wavelength
     return np.expm1(kelvin / _STARS) / np.expm1(kelvin / _DUST)

@@ -16,7 +16,7 @@ _MULTIPLETS = {
     55: {5534.85: 0.3},
     74: {6148.5: 0.15, 6238.39: 0.12, 6247.56: 0.2, 6416.92: 0.1, 6456.38: 0.2},
 }
-_STRONGEST = 0.3  # beside broad H-alpha, where Fe II can be seen at all
+_STRONGEST = 0.3  # relative to broad H-alpha, in nuclei where Fe II is detected
 
 IRON_LINES = tuple(
     EmissionLine(f"FeII{at:.0f}", (at,), typical=_STRONGEST * strength)

@@ -30,7 +30,7 @@ class LineShapes:
     Attributes:
         owners: (E,) the line of each flux.
         instrumental: (L,) the spectrograph's variance at each line, in (km/s)^2.
-        sharpest: the least at any member.
+        sharpest: the smallest such variance at any single line.
     """
 
     def __init__(self, lines: Sequence[EmissionLine], rest: Floats, fwhm: Floats) -> None:
@@ -43,9 +43,8 @@ class LineShapes:
         self._position = SPEED_OF_LIGHT * np.log(rest)
         strength = SPEED_OF_LIGHT / at * np.concatenate(strengths)
         self._members = _Members(SPEED_OF_LIGHT * np.log(at), variance, strength, owner)
-        self.instrumental: Floats = (np.bincount(owner, variance) / np.bincount(owner))[
-            : len(lines)
-        ]
+        mean_variance = np.bincount(owner, variance) / np.bincount(owner)
+        self.instrumental: Floats = mean_variance[: len(lines)]
         self.sharpest = float(variance.min())
 
     @property
@@ -56,10 +55,8 @@ class LineShapes:
         """Return these lines at a resolution that is worse by this factor."""
         other = copy(self)
         other._members = self._members._replace(instrumental=self._members.instrumental * factor**2)
-        other.instrumental, other.sharpest = (
-            self.instrumental * factor**2,
-            self.sharpest * factor**2,
-        )
+        other.instrumental = self.instrumental * factor**2
+        other.sharpest = self.sharpest * factor**2
         return other
 
     def light(self, components: Floats, family: Ints, fluxes: Floats) -> tuple[Floats, SparseRows]:
@@ -90,7 +87,7 @@ class LineShapes:
     ) -> tuple[Floats, Floats]:
         """Return (N, C, L) the products of each line alone with the data, and with itself.
 
-        A local constant is free, so that a broad bump does not pass for a narrow line.
+        A local constant is fitted too, so that a broad bump is not mistaken for a narrow line.
 
         Args:
             pull, weight: (N, P) the residuals times their inverse variance, and the latter.

@@ -21,20 +21,20 @@ from losvd import (
 from .line_shapes import LineShapes
 from .profiles import ProfilePrior, Profiles, dispersion
 
-_REACH = 1200.0  # km/s from the stars
+_SEARCH_RANGE = 1200.0  # km/s from the stars
 _FIRST_SIGMAS = (40.0, 120.0, 250.0)  # km/s
-_FURTHER_SIGMAS, _FURTHER_REACH = (40.0, 120.0, 250.0, 450.0), 700.0  # km/s
+_FURTHER_SIGMAS, _FURTHER_RANGE = (40.0, 120.0, 250.0, 450.0), 700.0  # km/s
 _WORTH_FITTING = 12.0  # twice the log of the evidence, at one velocity
-_UNLIT = 0.15  # of the brightest family's flux
-_ELSEWHERE = 300.0  # km/s
+_FAINT_FAMILY = 0.15  # of the brightest family's flux
+_DISTINCT_VELOCITY = 300.0  # km/s
 # Lines too faint to detect move with the stars, and have about this width and equivalent width.
-_UNSEEN_SIGMA, _UNSEEN_FLUX = 80.0, 0.15
+_UNDETECTED_SIGMA, _UNDETECTED_FLUX = 80.0, 0.15
 # Templates differ by this equivalent width under any line, whatever the S/N.
-_FLUX_FLOOR = 0.03
+_FLUX_FLOOR = 0.03  # angstroms
 _RESOLUTION_ERROR = 0.03
 _UNRESOLVED = 0.04  # of the instrument's dispersion
 _BLEND_SCATTER = 0.1  # of the ratio of a blended line to the one that it follows
-_SEEN = 4.0  # sigma
+_DETECTED = 4.0  # sigma
 # Lines of ions that take over 35 eV to make: [Ne V], [Ne III], [O III], He II and [Fe VII].
 _HIGH_IONISATION = np.array([3425.9, 3868.8, 4363.2, 4685.7, 4958.9, 5006.8, 6087.0])
 
@@ -77,11 +77,11 @@ class NarrowLines(Profiles):
         return np.append(fluxes, np.zeros(len(self.family) - len(fluxes)))
 
     def flux_prior(self, fluxes: Floats) -> TermPrior:
-        """Return a prior so wide that each flux is the data's alone."""
+        """Return a prior so wide that the data alone determine each flux."""
         return self._tied_prior(0 * fluxes, np.full(len(fluxes), 3 * fluxes.max()), fluxes)
 
     def _tied_prior(self, centre: Floats, scale: Floats, fluxes: Floats) -> TermPrior:
-        """Return independent priors, but for the ratios within doublets and blends."""
+        """Return priors that are independent, except for the ratios within doublets and blends."""
         lines, least = self.shapes.lines, 0.01 * fluxes.max()
         names, contrasts = [line.name for line in lines], np.eye(len(fluxes))
         centre, scale = centre.copy(), scale.copy()
@@ -97,19 +97,19 @@ class NarrowLines(Profiles):
         return TermPrior(contrasts / scale[:, None], centre / scale, -unbounded, unbounded)
 
     def accepted(self) -> Self:
-        is_lit = self.fluxes.max(initial=0) > 0
-        return self.having(self.components, self.fluxes) if is_lit else self
+        has_flux = self.fluxes.max(initial=0) > 0
+        return self.having(self.components, self.fluxes) if has_flux else self
 
     def proposals(self, residuals: Residuals) -> Sequence[Proposal]:
         if not self.parameters.size:
             return self._detections(residuals)
         centre = self.galaxy_velocity() or 0.0
-        trials = trial_kinematics(centre, _FURTHER_SIGMAS, _FURTHER_REACH, self.shapes.sharpest)
+        trials = trial_kinematics(centre, _FURTHER_SIGMAS, _FURTHER_RANGE, self.shapes.sharpest)
         fluxes = self.fluxes.clip(0) * (self.typical > 0)
         found = self.further_gaussian(residuals, trials, fluxes)
         # A family may lie so far from the others that it has no flux yet.
         light = self.gaussian_fluxes().sum(axis=1)
-        apart = [light < _UNLIT * light.max()]
+        apart = [light < _FAINT_FAMILY * light.max()]
         if self.has_high and not apart[0][-1]:
             apart.append(np.arange(len(light)) == len(light) - 1)
         for families in filter(np.any, apart):
@@ -117,7 +117,7 @@ class NarrowLines(Profiles):
             found += self.further_gaussian(residuals, trials, own, is_added=True)
         lines = self.components.size + np.arange(len(self.shapes.lines))
         errors = np.sqrt(np.diag(residuals.covariance(self)))[lines]
-        if np.max(self.parameters[lines] / errors) < _SEEN:
+        if np.max(self.parameters[lines] / errors) < _DETECTED:
             found.append(Proposal(self.absent(), _WORTH_FITTING))
         return found + self.without_empty_gaussians()
 
@@ -130,8 +130,8 @@ class NarrowLines(Profiles):
         return bool(light[-1] > light[0])
 
     def _detections(self, residuals: Residuals) -> list[Proposal]:
-        """Propose the best velocity and, in case that is a cosmic ray's, the best elsewhere."""
-        trials = trial_kinematics(self.velocity, _FIRST_SIGMAS, _REACH, self.shapes.sharpest)
+        """Propose the best velocity and, in case that is a cosmic ray, the best distinct one."""
+        trials = trial_kinematics(self.velocity, _FIRST_SIGMAS, _SEARCH_RANGE, self.shapes.sharpest)
         velocity, variance = trials[0], trials[1] ** 2
         data = residuals.pull[None], residuals.weight[None]
         overlap, power = (
@@ -146,19 +146,19 @@ class NarrowLines(Profiles):
             if evidence[best] < _WORTH_FITTING:
                 break
             start = self.with_doublets(fluxes[best])
-            # The decision rests on typical ratios, so that one line cannot pass for another.
+            # Detection assumes typical line ratios, so that one line is not mistaken for another.
             expected = amplitude[best] * self.typical
-            gaussian = self.started(velocity[best], variance[best], start).components
+            gaussian = self.with_initial_profile(velocity[best], variance[best], start).components
             gas = self.having(gaussian, start, self._tied_prior(expected, expected, start))
             # Until it is known to be a line, it may be no sharper than the instrument allows.
             low = gas.prior.low.copy()
             low[: gaussian.size].reshape(gaussian.shape)[-1] = np.log(self.shapes.sharpest)
             found.append(Proposal(replace(gas, prior=replace(gas.prior, low=low)), evidence[best]))
-            evidence[np.abs(velocity - velocity[best]) < _ELSEWHERE] = 0
+            evidence[np.abs(velocity - velocity[best]) < _DISTINCT_VELOCITY] = 0
         return found
 
     def _within_decrement(self, overlap: Floats, power: Floats) -> Floats:
-        """Return (n, L) matches in which no line of hydrogen far exceeds its share of the first."""
+        """Return (n, L) `overlap`, with hydrogen lines capped at about twice the case B ratios."""
         hydrogen = np.array([line.kind == "hydrogen" for line in self.shapes.lines])
         typical = self.typical[: len(hydrogen)] * hydrogen
         first = int(np.argmax(typical))
@@ -173,12 +173,12 @@ class NarrowLines(Profiles):
     def undetected(self) -> SparseRows:
         """Return faint lines at the stars' velocity or, once there is gas, its faint wings."""
         if not self.parameters.size:
-            rows = self.shapes.single(self.velocity, _UNSEEN_SIGMA**2)
-            return rows.scaled(_UNSEEN_FLUX * np.where(self.typical > 0, 1, 0.1))
+            rows = self.shapes.single(self.velocity, _UNDETECTED_SIGMA**2)
+            return rows.scaled(_UNDETECTED_FLUX * np.where(self.typical > 0, 1, 0.1))
         return super().undetected()
 
     def wings(self) -> Floats:
-        """Lines far wider than those of H II regions are seldom Gaussian, so theirs may be more."""
+        """Allow stronger wings in lines far broader than an H II region's, as is usual in them."""
         wings = super().wings()
         wings[0] *= np.interp(np.exp(wings[-1, 0] / 2) / 2, [130, 260], [1, 3])
         return wings
@@ -193,17 +193,19 @@ class NarrowLines(Profiles):
         }
         return fluxes | self.reported_kinematics(posterior)
 
-    def strengths(self, posterior: TermPosterior) -> Floats:
+    def significances(self, posterior: TermPosterior) -> Floats:
         """Return the (L,) fluxes over their errors."""
         lines = slice(self.components.size, self.components.size + len(self.shapes.lines))
         fluxes = self.parameters[lines] + posterior.step[lines]
         return fluxes / np.sqrt(np.diag(posterior.covariance)[lines])
 
     def reported_kinematics(self, posterior: TermPosterior) -> dict[str, float]:
-        """Return those of the recombination lines or, if these are not seen, the best seen."""
+        """Return the recombination lines' kinematics or, if undetected, the strongest line's."""
         size, lines = len(posterior.step), range(len(self.shapes.lines))
-        strength = self.strengths(posterior)
-        best = max(lines, key=lambda n: (self.family[n] == 0 and strength[n] > _SEEN, strength[n]))
+        strength = self.significances(posterior)
+        best = max(
+            lines, key=lambda n: (self.family[n] == 0 and strength[n] > _DETECTED, strength[n])
+        )
         median, *ranges = self.kinematics(self.family[best], size)
         values = dict(zip(("gas_v", "gas_v_err"), posterior.of(median), strict=True))
         blur = 2 * _RESOLUTION_ERROR * self.shapes.instrumental[best] * posterior.systematics
@@ -211,21 +213,22 @@ class NarrowLines(Profiles):
             ("gas_sigma", "gas_w80"), ranges, (1, 1.2816**2), (1, 2), strict=True
         ):
             width, error = dispersion(*posterior.of(square._replace(error=blur * stretch)))
-            # Where light lies within a resolution element, the data cannot say.
+            # The data cannot constrain the profile's shape within a resolution element.
             if self.components.shape[2] > 1:
                 error = np.hypot(error, _UNRESOLVED * self.shapes.instrumental[best] ** 0.5)
             values |= {name: factor * width, f"{name}_err": factor * error}
         return values
 
     def _limits(self, posterior: TermPosterior, floor: float) -> dict[str, Measured]:
+        """Return the fluxes and errors of undetected lines, from which upper limits follow."""
         # The tight prior on undetected lines protects the stellar fit; remove it from the fluxes.
         freed = np.linalg.inv(
             (1 + 1e-9) * np.eye(len(posterior.step)) - posterior.covariance * 0.9999
         )
-        scale = _UNSEEN_FLUX * self.unit
+        scale = _UNDETECTED_FLUX * self.unit
         fluxes = scale * freed @ posterior.step
         errors = scale * np.sqrt(np.abs(np.diag(freed @ posterior.covariance)))
-        covered = self.covered(self.shapes.single(self.velocity, _UNSEEN_SIGMA**2), posterior)
+        covered = self.covered(self.shapes.single(self.velocity, _UNDETECTED_SIGMA**2), posterior)
         return {
             f"flux_{self.shapes.lines[line].name}": Measured(
                 fluxes[line], 0 * fluxes, float(np.hypot(errors[line], floor))
@@ -234,18 +237,20 @@ class NarrowLines(Profiles):
         }
 
 
-def trial_kinematics(centre: float, sigmas: Sequence[float], reach: float, least: float) -> Floats:
+def trial_kinematics(
+    centre: float, sigmas: Sequence[float], half_range: float, least: float
+) -> Floats:
     """Return (2, n) velocities and dispersions, close enough together for any line to match one.
 
     `least` is the spectrograph's variance.
     """
     steps = np.sqrt(np.square(sigmas) + least)
-    offsets = [np.arange(-(reach // step), reach // step + 1) * step for step in steps]
+    offsets = [np.arange(-(half_range // step), half_range // step + 1) * step for step in steps]
     return np.array([centre + np.concatenate(offsets), np.repeat(sigmas, list(map(len, offsets)))])
 
 
 def weigh_matches(overlap: Floats, power: Floats, typical: Floats) -> tuple[Floats, Floats, Floats]:
-    """Weigh (..., L) `LineShapes.matches`, for lines within their own size of (L,) typical ratios.
+    """Combine (..., L) `LineShapes.matches`, given (L,) typical ratios with a scatter of 100%.
 
     Returns:
         (...) twice the log of the evidence for lines, (...) their amplitude, and (..., L) fluxes.

@@ -1,5 +1,6 @@
 """An active nucleus: broad permitted lines, Fe II and a featureless continuum."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -31,17 +32,17 @@ from .profiles import COST_OF_A_GAUSSIAN, ProfilePrior, Profiles, dispersion
 _BROAD_SIGMAS = (550.0, 900.0, 1500.0, 2400.0, 3800.0)  # km/s
 _BROAD_OFFSETS = (-0.6, 0.0, 0.6)  # of the dispersion
 _IRON_SIGMAS = (350.0, 700.0, 1400.0)  # km/s
-_WIDE = 250.0  # km/s
+_WIDE = 250.0  # km/s; a Gaussian of the narrow lines with a larger dispersion may be a broad line
 _OWN_COLUMNS = ("Ha", "Hb")
-# In a broad-line region He I and He II are this strong beside H-alpha, give or take as much.
+# The flux of He I and He II relative to H-alpha in a broad-line region, with a scatter of 100%.
 _HELIUM = 0.03
 _DECREMENT_SCATTER = 0.2
-# The equivalent width of the weakest broad H-alpha. Templates and flux calibrations err by as much.
+# The least equivalent width of broad H-alpha; template mismatch or flux calibration can mimic less.
 _WEAKEST = 6.0  # angstroms
 _PEDESTAL, _PEDESTAL_SIGMA = 0.07, 4500.0  # of the flux, and km/s
 # The two peaks of an accretion disk lie about this far from the stars, and are this wide.
 _DISK_PEAKS, _PEAK_SIGMA = (-5000.0, -3500.0, -2200.0, 2200.0, 3500.0, 5000.0), 1100.0  # km/s
-_STILL_SEEN = 5.0  # sigma
+_DETECTED = 5.0  # sigma
 
 
 @dataclass(frozen=True)
@@ -125,15 +126,15 @@ def _trials(centre: float, sigmas: Sequence[float], offsets: Sequence[float]) ->
 
 
 @dataclass(frozen=True, eq=False)
-class _RatioBound(Profiles):
-    """Lines whose fluxes keep near their typical ratios to the strongest."""
+class _TiedRatios(Profiles):
+    """Lines whose ratios to the strongest have priors centred on their typical values."""
 
+    @abstractmethod
     def scatter(self) -> Floats:
-        """Return the (E,) scatter of each ratio, as a share of it."""
-        raise NotImplementedError
+        """Return the (E,) fractional scatter of each ratio."""
 
-    def started(self, velocity: float, variance: float, fluxes: Floats) -> Self:
-        """Return a core and wings. Broad lines always have them, and they look like continuum."""
+    def with_initial_profile(self, velocity: float, variance: float, fluxes: Floats) -> Self:
+        """Start with a core and wings, since the continuum would otherwise absorb the wings."""
         gaussians = [[0.7, 0.3], [velocity] * 2, np.log(variance * np.array([0.75, 3]))]
         return self.having(
             np.repeat(np.array(gaussians)[:, None], self.family.max() + 1, 1), fluxes
@@ -152,17 +153,17 @@ class _RatioBound(Profiles):
     def accepted(self) -> Self:
         return self.having(self.components, self.fluxes) if self.parameters.size else self
 
-    def withdrawal(self, residuals: Residuals) -> list[Proposal]:
-        """Propose no lines at all, if other terms have come to explain them."""
+    def removal(self, residuals: Residuals) -> list[Proposal]:
+        """Propose to remove the lines, if they are no longer significant."""
         first = self.components.size + int(np.argmax(self.typical))
         error = np.sqrt(residuals.covariance(self)[first, first])
-        if self.parameters[first] - self.prior.low[first] > _STILL_SEEN * error:
+        if self.parameters[first] - self.prior.low[first] > _DETECTED * error:
             return []
         return [Proposal(self.absent(), COST_OF_A_GAUSSIAN)]
 
 
 @dataclass(frozen=True, eq=False)
-class BroadLines(_RatioBound):
+class BroadLines(_TiedRatios):
     """The families are the strongest hydrogen line, and the other permitted lines."""
 
     scales = ProfilePrior(
@@ -185,7 +186,7 @@ class BroadLines(_RatioBound):
         return cls(pixels, LineShapes(lines, pixels.rest, pixels.fwhm), family, typical, velocity)
 
     def wings(self) -> Floats:
-        """Return also a pedestal, since Lorentzian wings go on under any continuum."""
+        """Add a very broad pedestal, since Lorentzian wings are degenerate with the continuum."""
         near = super().wings()
         return np.column_stack([near, [_PEDESTAL, near[1].mean(), np.log(_PEDESTAL_SIGMA**2)]])
 
@@ -206,11 +207,11 @@ class BroadLines(_RatioBound):
         return [
             *self.further_gaussian(residuals, np.hstack([trials, peaks]), self.fluxes),
             *self._taken_from(narrow),
-            *self.withdrawal(residuals),
+            *self.removal(residuals),
         ]
 
     def _taken_from(self, narrow: NarrowLines | None) -> list[Proposal]:
-        """Propose to take over a wide Gaussian that the narrow lines have mostly in hydrogen."""
+        """Propose to treat as broad any wide Gaussian that is mostly in the recombination lines."""
         if narrow is None:
             return []
         weight, velocity, log_variance = narrow.components[:, 0]
@@ -222,7 +223,7 @@ class BroadLines(_RatioBound):
         centre = np.average(velocity[wide], weights=weight[wide])
         fluxes = light[0] * self.typical / self.typical.sum()
         if not self.parameters.size:
-            broad = self.started(centre, variance, fluxes)
+            broad = self.with_initial_profile(centre, variance, fluxes)
         else:
             share = np.full(self.family.max() + 1, light[0] / (light[0] + self.fluxes.sum()))
             broad = self.with_gaussian(share, centre, variance, self.fluxes + fluxes)
@@ -248,7 +249,7 @@ def _has_broad_lines(residuals: Residuals) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class IronLines(_RatioBound):
+class IronLines(_TiedRatios):
     """The optical multiplets of Fe II, which share one profile."""
 
     scales = ProfilePrior(

@@ -1,8 +1,8 @@
-"""Emission lines whose profile is a sum of as many Gaussians as the data demand.
+"""Emission lines whose profile is a sum of as many Gaussians as the data require.
 
 The lines fall into families, such as recombination and forbidden lines. Each family has its own
-copy of every Gaussian, drawn towards the previous family's by a prior with heavy tails. So they
-share one profile, and differ only as far as the data insist.
+copy of every Gaussian, tied to the previous family's by a heavy-tailed prior. So the families
+share one profile, unless the data show that they differ.
 """
 
 from abc import abstractmethod
@@ -32,9 +32,9 @@ from .line_shapes import LineShapes
 WEIGHT, VELOCITY, LOG_VARIANCE = range(3)
 _LEAST_COVERED = 0.3  # of a line's flux
 _NEGLIGIBLE_WEIGHT = 0.005
-# A line can be this much narrower than the stated resolution, in variance, and no more.
+# The stated resolution may be wrong, so a line's variance can fall to this fraction of it.
 _NARROWEST = 0.5
-# About what the prior of one more Gaussian costs, in chi-squared.
+# The approximate Occam penalty for one more Gaussian, in chi-squared.
 COST_OF_A_GAUSSIAN = 12.0
 
 
@@ -43,18 +43,19 @@ class ProfilePrior(NamedTuple):
 
     Attributes:
         sigmas: the least, the typical and the greatest intrinsic dispersion of a Gaussian.
-        offset: of the first Gaussian from the stars, and of the others from the first.
-        unlike: between two families' copies of a Gaussian: in weight, in velocity as a share of its
-            observed dispersion, and in log variance.
-        penalties: for having any lines, and for each further Gaussian.
-        wider: the centre and the scale of the others' log variance, minus the first's.
+        offset: the scatter in velocity of the first Gaussian about the stars, and of the others
+            about the first.
+        family_scatter: the scatter between two families' copies of a Gaussian: in weight, in
+            velocity as a fraction of its observed dispersion, and in log variance.
+        penalties: -2 log of the prior odds of having any lines, and of each further Gaussian.
+        wider: the centre and the scale of the other Gaussians' log variance, minus the first's.
         unseen_wing: the share of the flux that either wing may hold without being detected.
         most: the largest number of Gaussians.
     """
 
     sigmas: tuple[float, float, float]
     offset: float
-    unlike: tuple[float, float, float]
+    family_scatter: tuple[float, float, float]
     penalties: tuple[float, float]
     wider: tuple[float, float]
     unseen_wing: float
@@ -120,13 +121,13 @@ class Profiles(TermModel):
         """Return the term without any light."""
         return replace(self, parameters=np.empty(0), prior=NO_PRIOR)
 
-    def started(self, velocity: float, variance: float, fluxes: Floats) -> Self:
+    def with_initial_profile(self, velocity: float, variance: float, fluxes: Floats) -> Self:
         """Return the term with one Gaussian of these intrinsic kinematics."""
         gaussian = np.reshape([1, velocity, np.log(variance + self.shapes.sharpest)], (3, 1, 1))
         return self.having(np.repeat(gaussian, self.family.max() + 1, axis=1), fluxes)
 
     def having(self, components: Floats, fluxes: Floats, prior: TermPrior | None = None) -> Self:
-        """Return the term with these parameters, and a prior to suit them."""
+        """Return the term with these parameters and a matching prior; `prior` is the fluxes'."""
         parts = self._profile_prior(components), prior or self.flux_prior(fluxes)
         size = components.size
         contrasts = np.zeros((size + len(fluxes),) * 2)
@@ -143,7 +144,7 @@ class Profiles(TermModel):
         contrasts, centre, scale = np.eye(place.size), np.zeros(place.shape), np.empty(place.shape)
         # Each family is measured from the one before, and each Gaussian from the first.
         contrasts[place[:, 1:], place[:, :-1]] = -1
-        scale[:, 1:] = np.reshape(scales.unlike, (3, 1, 1))
+        scale[:, 1:] = np.reshape(scales.family_scatter, (3, 1, 1))
         scale[VELOCITY, 1:] *= np.exp(components[LOG_VARIANCE, 0] / 2)
         contrasts[place[VELOCITY, 0, 1:], place[VELOCITY, 0, 0]] = -1
         centre[VELOCITY, 0, 0], scale[VELOCITY, 0] = self.velocity, scales.offset
@@ -164,13 +165,21 @@ class Profiles(TermModel):
     def first_blend(self, residuals: Residuals, trials: Floats) -> list[Proposal]:
         """Propose the best of (2, n) velocities and dispersions, with typical line ratios."""
         leading = self.typical * (self.typical > 0.1 * self.typical.max())
-        amplitude, error = residuals.test(self.shapes.blends(trials[0], trials[1] ** 2, leading))
-        best = np.argmax(amplitude / error)
-        gain = max(amplitude[best] / error[best], 0) ** 2 - COST_OF_A_GAUSSIAN
+        velocity, variance, amplitude, gain = self._best_trial(residuals, trials, leading)
         if (gain := gain - self._penalty) < 0:
             return []
-        fluxes = amplitude[best] * self.typical
-        return [Proposal(self.started(trials[0, best], trials[1, best] ** 2, fluxes), gain)]
+        return [
+            Proposal(self.with_initial_profile(velocity, variance, amplitude * self.typical), gain)
+        ]
+
+    def _best_trial(
+        self, residuals: Residuals, trials: Floats, fluxes: Floats
+    ) -> tuple[float, float, float, float]:
+        """Return the best trial's velocity, variance, amplitude and net gain in chi-squared."""
+        amplitude, error = residuals.test(self.shapes.blends(trials[0], trials[1] ** 2, fluxes))
+        best = np.argmax(amplitude / error)
+        gain = max(amplitude[best] / error[best], 0) ** 2 - COST_OF_A_GAUSSIAN
+        return trials[0, best], trials[1, best] ** 2, amplitude[best], gain
 
     def further_gaussian(
         self, residuals: Residuals, trials: Floats, fluxes: Floats, is_added: bool = False
@@ -182,17 +191,14 @@ class Profiles(TermModel):
         if self.components.shape[2] >= self.scales.most or not fluxes.max() > 0:
             return []
         leading = fluxes * (fluxes > 0.05 * fluxes.max())
-        amplitude, error = residuals.test(self.shapes.blends(trials[0], trials[1] ** 2, leading))
-        best = np.argmax(amplitude / error)
-        gain = max(amplitude[best] / error[best], 0) ** 2 - COST_OF_A_GAUSSIAN
+        velocity, variance, amplitude, gain = self._best_trial(residuals, trials, leading)
         if (gain := gain - self.scales.penalties[1]) < 0:
             return []
-        had = np.bincount(self.family, self.fluxes.clip(0)) + 1e-30
-        added = amplitude[best] * np.bincount(self.family, fluxes)
-        weight = np.minimum(added / (had + added), 1 if is_added else 0.4)
-        total = self.fluxes + is_added * amplitude[best] * fluxes
-        grown = self.with_gaussian(weight, trials[0, best], trials[1, best] ** 2, total)
-        return [Proposal(grown, gain)]
+        present = np.bincount(self.family, self.fluxes.clip(0)) + 1e-30
+        added = amplitude * np.bincount(self.family, fluxes)
+        weight = np.minimum(added / (present + added), 1 if is_added else 0.4)
+        total = self.fluxes + is_added * amplitude * fluxes
+        return [Proposal(self.with_gaussian(weight, velocity, variance, total), gain)]
 
     def with_gaussian(
         self, weight: Floats, velocity: float, variance: float, fluxes: Floats
@@ -204,9 +210,9 @@ class Profiles(TermModel):
         return self.having(grown[..., np.argsort(grown[LOG_VARIANCE, 0])], fluxes)
 
     def without_empty_gaussians(self) -> list[Proposal]:
-        """Propose to drop the Gaussians that have lost their light."""
-        lit = self.components[WEIGHT].max(axis=0) > _NEGLIGIBLE_WEIGHT
-        return [] if lit.all() else [Proposal(self.keeping(lit), COST_OF_A_GAUSSIAN)]
+        """Propose to drop the Gaussians whose flux has become negligible."""
+        has_flux = self.components[WEIGHT].max(axis=0) > _NEGLIGIBLE_WEIGHT
+        return [] if has_flux.all() else [Proposal(self.keeping(has_flux), COST_OF_A_GAUSSIAN)]
 
     def keeping(self, chosen: Bools) -> Self:
         """Return the term with only the light of the (K,) `chosen` Gaussians."""
@@ -228,7 +234,7 @@ class Profiles(TermModel):
         return np.bincount(self.family, self.fluxes.clip(0))[:, None] * self.components[WEIGHT]
 
     def undetected(self) -> SparseRows:
-        """Return the change as some of the light moves into each of the `wings`."""
+        """Return the change in the spectrum if some of the flux moved into each of the `wings`."""
         if not (self.parameters.size and self.scales.unseen_wing):
             return SparseRows.none()
         weight, velocity, log_variance = self.wings()
@@ -277,14 +283,14 @@ class Profiles(TermModel):
     def covered(self, rows: SparseRows, posterior: TermPosterior) -> dict[int, float]:
         """Return the fractional error of calibration for the lines whose E `rows` are well seen."""
         steps = np.diff(self.pixels.rest)
-        # A gap between two windows is no part of a pixel.
+        # The smaller step is taken, so that a gap between two windows does not widen a pixel.
         width = np.minimum(np.append(steps, np.inf), np.append(np.inf, steps))
         light = rows.values * (width * self.pixels.usable)[rows.pixels]
         owner = np.repeat(np.arange(rows.size), np.diff(rows.starts))
         seen = np.bincount(owner, light, rows.size)
-        spoilt = np.bincount(owner, light * posterior.calibration[rows.pixels], rows.size)
+        miscalibrated = np.bincount(owner, light * posterior.calibration[rows.pixels], rows.size)
         lines = np.flatnonzero(seen[: len(self.shapes.lines)] > _LEAST_COVERED).tolist()
-        return {line: spoilt[line] / seen[line] for line in lines}
+        return {line: miscalibrated[line] / seen[line] for line in lines}
 
     def kinematics(self, family: int, size: int) -> tuple[Measured, Measured, Measured]:
         """Return a family's median velocity, and the squares of two half ranges.
@@ -293,18 +299,15 @@ class Profiles(TermModel):
         unresolved they may be negative. The gradients have this `size`.
         """
         weight, velocity, log_variance = self.components[:, family]
-        # A Gaussian of no width has no density, so all are widened for the time being.
+        # Percentiles need positive variances, so all are widened here and corrected at the end.
         widening = max(self.shapes.sharpest * 1.05 - np.exp(log_variance[weight > 0.02]).min(), 0)
 
         def sigmas(log_variance: Floats) -> Floats:
             variance = np.exp(log_variance) - self.shapes.sharpest + widening
             return np.sqrt(variance.clip(0.05 * self.shapes.sharpest))
 
-        shares, sigma, total = (
-            np.array([0.1, 0.1587, 0.5, 0.8413, 0.9]),
-            sigmas(log_variance),
-            weight.sum(),
-        )
+        shares = np.array([0.1, 0.1587, 0.5, 0.8413, 0.9])
+        sigma, total = sigmas(log_variance), weight.sum()
         grid = np.sort((velocity + sigma * np.linspace(-4, 4, 81)[:, None]).ravel())
         below = special.ndtr((grid[:, None] - velocity) / sigma) @ weight / total
         at = np.interp(shares, below, grid)
@@ -320,7 +323,7 @@ class Profiles(TermModel):
             wings = self.wings()
             in_wings = special.ndtr((at[:, None] - wings[VELOCITY]) / sigmas(wings[LOG_VARIANCE]))
             rise[:, -wings.shape[1] :] = wings[WEIGHT] * (in_wings - shares[:, None])
-        # Between two peaks there may be no light, but a percentile can go no further than they.
+        # The density can vanish between two peaks; the floor keeps a percentile's error finite.
         floor = 0.02 / (at[-1] - at[0])
         slopes = -rise / np.maximum(density.sum(axis=1, keepdims=True), floor)
 

@@ -1,4 +1,4 @@
-"""Residual sky: light in the observed frame that sky subtraction left, or took out twice."""
+"""Residual sky: features in the observed frame that were under- or over-subtracted."""
 
 import logging
 from collections.abc import Sequence
@@ -25,9 +25,9 @@ from losvd import (
 log = logging.getLogger(__name__)
 
 # The sky's bands vary independently, so the sky spectrum has a scale factor at this spacing.
-_STRETCH = 12000.0  # km/s
-_SPAXELS_DIFFER = 0.15  # in their residual sky
-_SHIFT = 0.1  # pixels
+_KNOT_SPACING = 12000.0  # km/s
+_SCATTER = 0.15  # the fractional scatter of the residual sky between spaxels
+_SHIFT = 0.1  # pixels; the scatter of the sky lines' positions
 
 _SKY_MODEL = BinArray(
     "sky_model",
@@ -110,16 +110,16 @@ class _SkyOfRun(Sky):
         if not sky[pixels.usable].any():
             return []
         variance = (count / pixels.unit) ** 2 * self.variance[pixels.index]
-        position = SPEED_OF_LIGHT * np.log(pixels.rest / pixels.rest[0]) / _STRETCH
+        position = SPEED_OF_LIGHT * np.log(pixels.rest / pixels.rest[0]) / _KNOT_SPACING
         hats = (1 - np.abs(position - np.arange(position[-1] + 1)[:, None])).clip(0)
         shapes = np.vstack([sky, *changes, hats * sky])
         if self.spaxels is None:
-            # Its unit and its sign are unknown; at most, its lines rival the galaxy's continuum.
+            # Its unit and its sign are unknown; its lines are at most as bright as the galaxy.
             centre, size = 0.0, 1 / np.abs(sky[pixels.usable]).max()
-            scales = size * np.array([3, _SHIFT, _SHIFT, *[_SPAXELS_DIFFER] * len(hats)])
+            scales = size * np.array([3, _SHIFT, _SHIFT, *[_SCATTER] * len(hats)])
         else:
             centre = 1.0
-            scales = np.array([_SPAXELS_DIFFER, _SHIFT, _SHIFT, *[_SPAXELS_DIFFER / 3] * len(hats)])
+            scales = np.array([_SCATTER, _SHIFT, _SHIFT, *[_SCATTER / 3] * len(hats)])
         start = centre * np.eye(len(shapes))[0]
         galaxy = count / pixels.unit * self.galaxy[:, pixels.index]
         return [ResidualSky(shapes, variance, galaxy, start, TermPrior.independent(start, scales))]
