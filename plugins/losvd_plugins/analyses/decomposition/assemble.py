@@ -38,13 +38,11 @@ def assemble(
             failures |= dict.fromkeys(numbers.tolist(), result.row["note"])
             continue
         places, found = np.searchsorted(stored, numbers), dict(result.arrays)
-        # Outside the stars' windows, the gas keeps the fit's own model.
-        judged, model = (
-            found.pop("pixel_status"),
-            found.pop("model") + _gas(fit, numbers) + fitted_sky(fit, numbers),
-        )
-        inside = judged != PixelStatus.OUTSIDE
-        status[places] = np.where(inside, judged, status[places])
+        new_status = found.pop("pixel_status")
+        model = found.pop("model") + _gas(fit, numbers) + fitted_sky(fit, numbers)
+        # Outside the stellar windows, the original fit's model of the gas is kept.
+        inside = new_status != PixelStatus.OUTSIDE
+        status[places] = np.where(inside, new_status, status[places])
         held["model"][places] = np.where(inside, model, held["model"][places])
         for name, rows in found.items():
             if name in held:

@@ -24,7 +24,7 @@ class Components:
 
     Attributes:
         velocity: (V,) km/s.
-        excess: (S,) as `fourier.on_grid` takes it.
+        excess: (S,) the templates' variance beyond the data's resolution, in (km/s)^2.
     """
 
     velocity: Floats
@@ -69,7 +69,7 @@ class Components:
         stars = np.zeros((len(own), 4 + len(departures), 1 + departures.shape[1]))
         stars[:, 0, 0], stars[:, 0, 1:] = 1, on_surface + own[:, at.DEPARTURES] @ departures
         stars[:, 1:3, 1:] = slopes
-        stars[:, 3] = stars[:, 0]  # by the log of the depth
+        stars[:, 3] = stars[:, 0]  # the derivative with respect to the log of the line depth
         stars[:, 4:, 1:] = departures
         return stars * np.exp(own[:, at.LOG_DEPTH, None, None])
 

@@ -27,7 +27,7 @@ _CHUNK = 400  # bins at a time
 
 
 class _Posterior(NamedTuple):
-    """Two components at S nodes: their fit, (n, S, D) draws, and whether to swap their names."""
+    """Two components at S nodes: their fit, (n, S, D) draws, and whether to swap their order."""
 
     galaxy: Galaxy
     fit: PooledFit
@@ -51,11 +51,11 @@ def decomposed(
     is_swapped = bool(light @ shares(split.fit.parameters) @ [1, -1] < 0)
     posterior = _Posterior(galaxy, split.fit, swapped(draws) if is_swapped else draws, is_swapped)
 
-    # The evidence is judged in the pooled bins, which bounds the memory.
+    # The evidence is computed in the pooled bins, whose limited number bounds the memory.
     pooled = _in_bins(posterior.draws, galaxy.in_bins(galaxy.scene.sharp))
     signs = evidence.signs_in_bins(pooled, galaxy.model.resolution)
     populations = evidence.populations_differ(pooled, signs.differ, surface)
-    two = split.chance * evidence.in_galaxy(evidence.in_bins(signs, populations))
+    two = split.probability * evidence.in_galaxy(evidence.in_bins(signs, populations))
     verdict = {"p_two": two, "p_populations_differ": two * populations}
     if len(task.data) > 1:
         position = galaxy.position - galaxy.scene.sources[0][:2]
@@ -64,8 +64,8 @@ def decomposed(
     chunks = np.array_split(np.arange(len(task.data)), 1 + len(task.data) // _CHUNK)
     parts = [_describe(posterior, task, rows, surface, velocity, populations) for rows in chunks]
     values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    values["p_two"] *= split.chance
-    # Any LOSVD of one component can be split in several ways.
+    values["p_two"] *= split.probability
+    # Without a second component, the split is arbitrary and the search's own flags mean nothing.
     flags = split.flags if two >= ESTABLISHED else ["one_component"]
     return TaskResult({"flags": ",".join(flags), "evidence": verdict}, values)
 
@@ -109,18 +109,18 @@ def _as_seen(
     bins = galaxy.observations.like(flux, error, likelihood.lines(fit.weights, mixing))
     seen = _in_bins(draws, mixing)
     spread = seen.std(axis=0)
-    judged = bin_by_bin(fit, bins, mixing, np.abs(swapped(spread)) if is_swapped else spread)
+    per_bin = bin_by_bin(fit, bins, mixing, np.abs(swapped(spread)) if is_swapped else spread)
     parts = likelihood.stars.parts(fit.parameters)[order]
     lines = mixing @ parts.reshape(*parts.shape[:2], -1) @ likelihood.spectra(fit.weights)
     spectra = bins.continuum * (lines + (mixing @ shares(fit.parameters)).T[order, :, None])
     values = {
         "component_spectra": bins.on_whole_axis(spectra.swapaxes(0, 1).astype(np.float32), np.nan),
-        "model": judged.model,
-        "pixel_status": judged.status,
-        "chi2": judged.chi2,
+        "model": per_bin.model,
+        "pixel_status": per_bin.status,
+        "chi2": per_bin.chi2,
     }
     middle = by_component(seen.mean(axis=0))[..., at.V]
-    offset, alone = (by_component(one)[:, order, at.V] for one in (judged.offset, judged.error))
+    offset, alone = (by_component(one)[:, order, at.V] for one in (per_bin.offset, per_bin.error))
     for number in (1, 2):
         values[f"v{number}_alone"] = (middle + offset)[:, number - 1]
         values[f"v{number}_alone_err"] = alone[:, number - 1]

@@ -1,8 +1,8 @@
 """Asks whether the two components that were fitted are distinct ones.
 
 Two Gaussians can fit one oddly shaped peak better than a Gauss-Hermite series does, so the odds of
-two components against one are not enough. The two must also make a shape that one cannot have, or
-move differently and be of different populations. All probabilities here are given two components.
+two components against one are not enough. The two must also form a LOSVD that one cannot have, or
+differ in both velocity and population. All probabilities here are conditional on two components.
 """
 
 from typing import NamedTuple
@@ -19,23 +19,25 @@ from .populations import Surface
 _LEAST_SHARE = 0.07
 # Ashman's D, the gap in velocity over the rms dispersion. The halves of a flat top are 2 apart.
 _CLEAR_SEPARATION = 2.3
-# Populations that differ only in width cannot be told from an error in the templates.
+# Populations that differ only in dispersion cannot be distinguished from template mismatch.
 _LEAST_SEPARATION = 0.5
 # A narrow peak on a base this many times broader counts as two, if each has this share of light.
 _WIDTH_RATIO, _CLEAR_SHARE = 2.5, 0.15
-# The signs must show in this share of the bins, but a core in a large field needs no more than 20.
+# Two components must be detected in this fraction of the bins, or in 20 if that is fewer, so that
+# a small core in a large field counts.
 _EXTENT, _ENOUGH_BINS = 0.05, 20
-# Smaller differences in the population's coordinates, against their priors, are not trusted.
+# The systematic error of a difference in age or metallicity, in units of the prior's width.
 _POPULATION_FLOOR = 0.15
 _LEAST_SPIN = 0.25  # of a component's dispersion
 
 
 class Signs(NamedTuple):
-    """Probabilities, in each of B bins, that both components have light there and that ...
+    """The kinematic signs of two components. Both require each to have some of a bin's light.
 
     Attributes:
-        differ: ... they differ in velocity, or are `shaped`.
-        shaped: ... they are well apart, or are a narrow peak on a far broader base.
+        differ: (B,) the probability that their velocities differ, or that they are `shaped`.
+        shaped: (B,) the probability that they are well separated, or are a narrow peak on a much
+            broader base.
     """
 
     differ: Floats
@@ -56,7 +58,7 @@ def signs_in_bins(draws: Floats, resolution: float) -> Signs:
 def populations_differ(draws: Floats, differ: Floats, surface: Surface) -> float:
     """Return the probability that the populations differ, from even odds.
 
-    It is Savage and Dickey's ratio, for their mean difference over the bins that can show it.
+    It is the Savage-Dickey ratio for their mean difference, over the bins that contain both.
     """
     weight = shares(draws).prod(axis=-1).mean(axis=0) * (differ + 1e-6) + 1e-30
     contrast = np.diff(by_component(draws)[..., at.POPULATION], axis=2)[:, :, 0]

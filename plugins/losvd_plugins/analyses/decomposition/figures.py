@@ -53,7 +53,7 @@ def plot_components(
         return plot_component_profiles(parts, figure=figure)
     names = [name for name in MAPS if np.isfinite(parts.table[name].value).any()]
     figure = plot_maps(parts.bins, names, figure)
-    _head(figure, parts)
+    _set_verdict_heading(figure, parts)
     return figure
 
 
@@ -93,8 +93,8 @@ def plot_component_bin(
         axes.set_xlabel("")
         axes.tick_params(labelbottom=False)
     figure.align_ylabels()
-    chance = f"probability of two components {row['p_two']:.2f}"
-    set_heading(figure, fit.name, f"bin {number}" * (len(fit) > 1), chance)
+    probability = f"probability of two components {row['p_two']:.2f}"
+    set_heading(figure, fit.name, f"bin {number}" * (len(fit) > 1), probability)
     return figure
 
 
@@ -132,22 +132,22 @@ def plot_component_profiles(
     keys = panels[0].get_legend_handles_labels()
     figure.legend(*keys, loc="outside lower center", ncols=2, frameon=False)
     figure.align_ylabels()
-    _head(figure, parts)
+    _set_verdict_heading(figure, parts)
     return figure
 
 
-def _head(figure: Figure, parts: Decomposition) -> None:
+def _set_verdict_heading(figure: Figure, parts: Decomposition) -> None:
     set_heading(figure, f"{parts.bins.name}: {parts.verdict()}".removeprefix(": "))
 
 
 def _label(parts: Decomposition, number: int, component: int) -> str:
-    row, said = parts.table[number], []
+    row, entries = parts.table[number], []
     for name, symbol in (("share", "share"), ("v", "$V$"), ("sigma", r"$\sigma$"), ("age", "age")):
         column = parts.bins.column(f"{name}{component}")
         if np.isfinite(row[column.name]):
             numbers = " ± ".join(column.format(row[one.name]) for one in (column, column.error))
-            said.append(f"{symbol} {numbers} {column.unit}".strip())
-    return f"{component}: {', '.join(said)}"
+            entries.append(f"{symbol} {numbers} {column.unit}".strip())
+    return f"{component}: {', '.join(entries)}"
 
 
 def _along_line(

@@ -12,7 +12,7 @@ from ..pooled.field import FieldPrior
 V, LOG_SIGMA, H3, H4, AGE, METALLICITY, LOG_DEPTH = range(7)
 SHAPE, POPULATION, DEPARTURES = slice(0, 4), slice(4, 6), slice(7, None)
 SHARE = -1
-# How far the depth of one population's lines may be from what their ratios imply.
+# The fractional scatter in the depth of a population's lines, at fixed line ratios.
 _DEPTH_ERROR = 0.05
 
 
@@ -50,6 +50,6 @@ def shares(parameters: Floats) -> Floats:
 
 
 def swapped(parameters: Floats) -> Floats:
-    """Return (..., D) parameters with the components' names exchanged."""
+    """Return (..., D) parameters with the two components exchanged."""
     first, second = np.split(parameters[..., :SHARE], 2, axis=-1)
     return np.concatenate([second, first, -parameters[..., SHARE:]], axis=-1)

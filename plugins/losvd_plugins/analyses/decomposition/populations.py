@@ -1,4 +1,4 @@
-"""The stars that one component may have.
+"""The stellar populations that one component may have.
 
 A spectrum measures only a component's share of the light times the depth of its lines. To get the
 share, the depth has to follow from the lines' ratios, as it does for real populations. So a
@@ -54,8 +54,10 @@ class AgeSurface:
         mean, spread = np.transpose([prior[:2] for prior in _TYPICAL])
         centres = rng.normal(mean, spread, (200, 1, 2))
         weights = surface._weights(centres + rng.normal(0, _COMPOSITE, (200, 3, 2))).mean(axis=1)
-        misses = weights @ scores - surface(weights @ labels)[0]
-        covariance = misses.T @ misses / len(misses) + _LEAST_DEPARTURE**2 * np.eye(len(misses.T))
+        residuals = weights @ scores - surface(weights @ labels)[0]
+        covariance = residuals.T @ residuals / len(residuals) + _LEAST_DEPARTURE**2 * np.eye(
+            scores.shape[1]
+        )
         return cls(scores, labels, surface.blend, np.linalg.cholesky(covariance).T)
 
     def __call__(self, coordinates: Floats) -> tuple[Floats, Floats]:
@@ -103,7 +105,7 @@ Surface = AgeSurface | PlainSurface
 def true_ages(log_age: Floats) -> tuple[float, float]:
     """Return the median age in Gyr and its error, given (n,) draws of the library's log age.
 
-    Stars are taken to be as likely to form at one time as at another, since the Big Bang.
+    The prior is uniform in age, up to the age of the Universe.
     """
     if np.isnan(log_age).any():
         return np.nan, np.nan

@@ -153,11 +153,13 @@ class Decomposition(Result):
         two, opposed = evidence["p_two"], evidence.get("p_counter_rotating")
         if two < ESTABLISHED:
             return f"No second component is established (p = {two:.2f})."
-        said = f"There are two components (p = {two:.2f})."
+        verdict = f"There are two components (p = {two:.2f})."
         if opposed is None:
-            return said
-        turning = "They counter-rotate" if opposed >= ESTABLISHED else "No counter-rotation is seen"
-        return f"{said} {turning} (p = {opposed:.2f})."
+            return verdict
+        rotation = (
+            "They counter-rotate" if opposed >= ESTABLISHED else "No counter-rotation is seen"
+        )
+        return f"{verdict} {rotation} (p = {opposed:.2f})."
 
     def rows(self, most: int | None = 20) -> str:
         """Return the main numbers of the first bins, or with None of all, as text."""

@@ -16,10 +16,10 @@ from .components import Components
 from .populations import Surface
 
 _AXES = 4
-_ALIKE = 0.15  # the mean gap in velocity, over the LOSVD's width
-_CLEAR_LEAD = 2 * np.log(10)
-# In each round: the steps that every candidate takes, whether it learns the smoothness meanwhile,
-# and how many candidates are kept.
+_SAME_SOLUTION = 0.15  # two fits whose velocities differ by less, over the LOSVD's width, are one
+_DECISIVE = 2 * np.log(10)  # odds of 10 to 1, in -2 log evidence
+# For each round: the optimiser's steps on every candidate, whether the smoothness of the maps is
+# also fitted, and how many candidates are kept.
 _ROUNDS = ((4, False, 5), (3, True, 3), (4, True, 2), (6, True, 2))
 _FINAL_STEPS = 40
 _TRIAL_SEEING = (0.07, 0.15)  # FWHMs, as shares of the cube's side
@@ -30,12 +30,12 @@ class Split(NamedTuple):
     """The most probable two components, their probability against one, and any flags."""
 
     fit: PooledFit
-    chance: float
+    probability: float
     flags: list[str]
 
 
 class Moments(NamedTuple):
-    """B bins as single peaks.
+    """The kinematics of B bins, each fitted with one component.
 
     Attributes:
         position: (B, 2) arcsec from the centre.
@@ -52,7 +52,7 @@ def best_split(galaxy: Galaxy, surface: Surface, advance: Callable[[], None]) ->
     single = _one_component(galaxy, surface, calibrating=True)
     advance()
     look, position = galaxy.look, galaxy.position - galaxy.scene.sources[0][:2]
-    # Where a bin's own spectrum says little, the smooth fit stands in for it.
+    # The starts use the smooth one-component fit, since single bins can be too noisy.
     smooth = galaxy.mixing @ single.parameters
     seen = Moments(position, smooth[:, at.V], np.exp(smooth[:, at.LOG_SIGMA]))
     priors = at.field_priors(
@@ -74,7 +74,7 @@ def best_split(galaxy: Galaxy, surface: Surface, advance: Callable[[], None]) ->
     ]
     for number, (steps, learning, kept) in enumerate(_ROUNDS):
         if number == 2:
-            # One population misfits the lines that tell two apart, and may have clipped them.
+            # The one-component fit may have clipped, as outliers, the lines that reveal two.
             galaxy.recalibrate(*candidates, single)
         for candidate in candidates:
             candidate.improve(steps, learning)
@@ -82,18 +82,18 @@ def best_split(galaxy: Galaxy, surface: Surface, advance: Callable[[], None]) ->
         candidates = _distinct(sorted(candidates, key=misfits.__getitem__), seen.std)[:kept]
         advance()
     best, *others = candidates
-    is_close = any(misfits[other] - misfits[best] < _CLEAR_LEAD for other in others)
+    is_close = any(misfits[other] - misfits[best] < _DECISIVE for other in others)
     settled = best.improve(_FINAL_STEPS)
     single.improve(4, learning=True)
-    lead = _misfit_of_one(galaxy, surface, single) - best.misfit()
+    improvement = _misfit_of_one(galaxy, surface, single) - best.misfit()
     advance()
     # The posterior has two modes that differ only in the labels, and the search finds one.
-    chance = float(special.expit(lead / 2 + np.log(2)))
-    return Split(best, chance, ["ambiguous"] * is_close + ["not_converged"] * (not settled))
+    probability = float(special.expit(improvement / 2 + np.log(2)))
+    return Split(best, probability, ["ambiguous"] * is_close + ["not_converged"] * (not settled))
 
 
 def _one_component(galaxy: Galaxy, surface: Surface, calibrating: bool = False) -> PooledFit:
-    """Fit one component, with gradients; if `calibrating`, the noise is learnt from it."""
+    """Fit one component; if `calibrating`, the noise is re-estimated from its residuals."""
     look = galaxy.look
     priors = at.field_priors(
         look.systemic, look.width, list(surface.priors), len(surface.departures), 1
@@ -123,7 +123,7 @@ def _misfit_of_one(galaxy: Galaxy, surface: Surface, single: PooledFit) -> float
 
 
 def _distinct(candidates: list[PooledFit], std: Floats) -> list[PooledFit]:
-    """Drop each candidate whose components move much as those of an earlier one do."""
+    """Drop each candidate whose velocities nearly match an earlier one's, in either order."""
 
     def distance(first: Floats, second: Floats) -> float:
         gaps = np.abs(at.by_component(first - second)[..., at.V]) / std[:, None]
@@ -134,9 +134,9 @@ def _distinct(candidates: list[PooledFit], std: Floats) -> list[PooledFit]:
     kept: dict[PooledFit, Floats] = {}
     for candidate in candidates:
         in_bins = candidate.likelihood.mixing @ candidate.parameters
-        namings = in_bins, at.swapped(in_bins)
-        if all(distance(own, other) > _ALIKE for own in namings for other in kept.values()):
-            kept[candidate] = namings[0]
+        orders = in_bins, at.swapped(in_bins)
+        if all(distance(own, other) > _SAME_SOLUTION for own in orders for other in kept.values()):
+            kept[candidate] = in_bins
     return list(kept)
 
 
@@ -167,7 +167,7 @@ def _starts(typical: Floats, seen: Moments) -> Iterator[Floats]:
     for angle in np.pi * np.arange(_AXES) / _AXES:
         side = position @ [np.cos(angle), np.sin(angle)] / np.hypot(radius, core)
         yield split(1.6 * std * side, (1, 1))
-    # A faint disk that turns against the rest, and a core that moves as the centre does.
+    # A faint counter-rotating disk, and a decoupled core that follows the central rotation.
     yield split(np.clip(-2.2 * rotation, -2.2 * std, 2.2 * std), (1, 1), 0.15)
     nearness = np.exp(-0.5 * (radius / core) ** 2)
     spin = np.linalg.lstsq(position * nearness[:, None], rotation * nearness)[0]

@@ -11,7 +11,7 @@ from losvd.results import bin_light, has_positions
 from ..pooled.partition import partition
 from ..pooled.scene import Sampling, is_gridded, membership, shares_of
 
-_MOST_BINS = 400  # in the pooled fit; it is smooth, so neighbours beyond this many are summed
+_MOST_BINS = 400  # with more, neighbours are summed for the pooled fit, whose maps are smooth
 
 
 class Task(NamedTuple):

@@ -58,7 +58,7 @@ class Apertures:
 
     def __init__(self, fit: Fit, field: Streaming, ellipses: Ellipses) -> None:
         self._cells, self._field, self._ellipses = Cells.of(fit), field, ellipses
-        # One longer than the fit, so that the -1 of an unused cell finds -1 too.
+        # The extra entry maps the bin number -1, of an unused cell, to -1.
         self._place = np.full(len(fit) + 1, -1)
         self._place[field.numbers] = np.arange(len(field.numbers))
         light = self._cells.light

@@ -33,11 +33,11 @@ def component_sums(parts: Decomposition, field: Streaming, weights: Weights) -> 
         return plain_sums(mean - field.systemic(mean[None])[0], std, weights)
 
     def changed(side: int) -> list[Floats]:
-        traded = side * np.outer([-1, 1], table["share2_err"].value)
-        faster = side * v_error * np.sign(v - field.systemic(v)[:, None])
+        share_shift = side * np.outer([-1, 1], table["share2_err"].value)
+        v_shift = side * v_error * np.sign(v - field.systemic(v)[:, None])
         return [
-            sums((share + traded).clip(0, 1), v, sigma),
-            *(sums(share, v + one * faster, sigma) for one in np.eye(2)[..., None]),
+            sums((share + share_shift).clip(0, 1), v, sigma),
+            *(sums(share, v + one * v_shift, sigma) for one in np.eye(2)[..., None]),
             # An error in the resolution widens both.
             sums(share, v, sigma + side * sigma_error),
         ]

@@ -64,7 +64,7 @@ class KinematicFrame:
         if most < _FEWEST_IN_CORE:
             return None
         outer = outwards[most:]
-        pa = self._measure(outer, self._field.axis(outer))["pa_kin"]
+        pa, _ = self._position_angle(outer, self._field.axis(outer))
         if np.isnan(pa):
             return None
         along, clearest, found = self._field.position @ direction(pa), _CLEAR_REVERSAL, None
@@ -83,26 +83,27 @@ class KinematicFrame:
         field = self._field
         shared = np.average(self._shared[chosen], weights=field.light[chosen])
         spread = median_and_error(field.systemic(self._draws, chosen))[1]
+        pa, pa_error = self._position_angle(chosen, axis)
         values = {
-            "pa_kin": np.nan,
-            "pa_kin_err": np.nan,
+            "pa_kin": pa,
+            "pa_kin_err": pa_error,
             "v_sys": field.systemic(field.velocity[None], chosen)[0],
             "v_sys_err": max(spread, shared) if self._noise is None else np.hypot(spread, shared),
             "v_sys_syserr": shared,
         }
-        if axis is None:
-            return {name: float(value) for name, value in values.items()}
-        if self._noise is None:
-            error = angle_error(axis, self._draws[:, chosen])
-            is_clear = error < _CLEAR_ANGLE
-        else:
-            error = angle_error(
-                axis, field.velocity[chosen] + axis.scatter * self._noise[:, chosen]
-            )
-            is_clear = axis.is_clear
-        if is_clear:
-            values |= {"pa_kin": axis.pa, "pa_kin_err": error}
         return {name: float(value) for name, value in values.items()}
+
+    def _position_angle(self, chosen: Ints, axis: RotationAxis | None) -> tuple[float, float]:
+        """Return the position angle and its error in degrees; NaN without clear rotation."""
+        if axis is None:
+            return np.nan, np.nan
+        if self._noise is None:
+            if (error := angle_error(axis, self._draws[:, chosen])) < _CLEAR_ANGLE:
+                return axis.pa, error
+        elif axis.is_clear:
+            draws = self._field.velocity[chosen] + axis.scatter * self._noise[:, chosen]
+            return axis.pa, angle_error(axis, draws)
+        return np.nan, np.nan
 
 
 def angle_error(axis: RotationAxis, draws: Floats) -> float:

@@ -16,9 +16,9 @@ _WELL_RESOLVED = 0.9
 _MOST_BLUR = 0.1  # the seeing's sigma, over the radius
 _MOST_FLAGGED = 0.1  # of the aperture's light
 _MOST_SPLIT = 0.03
-# A second nucleus exceeds the first fraction of the main peak's height, and the light between them
-# dips below the second fraction of its own. Spiral arms and star clusters fail one of the tests.
-_BRIGHT_PEAK, _CLEAR_DIP = 0.25, 0.9
+# A second nucleus must pass both of these tests, which spiral arms and star clusters do not.
+_BRIGHT_PEAK = 0.25  # it is brighter than this fraction of the main peak
+_CLEAR_DIP = 0.9  # the light between the two falls below this fraction of its height
 _NEAR_APERTURE = 2.0  # radii
 _MISALIGNED = 30.0  # degrees, as is customary
 

@@ -41,7 +41,7 @@ MEASURED = (
         decimals=1,
     ),
 )
-_SHARED = [
+_SYSTEMATIC_ERRORS = [
     Column(f"{one.name}_syserr", one.unit, f"the part of {one.name}_err that is systematic")
     for one in MEASURED
     if one.name != "pa_kin"
@@ -51,12 +51,12 @@ _CONTENT = (
     Column("coverage", "", "share of the aperture's area that has kinematics"),
     Column("bins", "", "number of bins in the aperture", dtype="int"),
 )
-PROFILE_SCHEMA = Schema.of(_RADIUS, *MEASURED, *_SHARED, *_CONTENT)
+PROFILE_SCHEMA = Schema.of(_RADIUS, *MEASURED, *_SYSTEMATIC_ERRORS, *_CONTENT)
 GALAXY_SCHEMA = Schema.of(
     *MEASURED,
     _measured("pa_gas", "deg", "position angle of the gas's receding side", decimals=1),
     _measured("misalignment", "deg", "angle between pa_gas and pa_kin, from 0 to 180", decimals=1),
-    *_SHARED,
+    *_SYSTEMATIC_ERRORS,
     _RADIUS,
     Column("ellipticity", "", "of the aperture: 1 - b / a"),
     Column("pa", "deg", "position angle of the aperture's major axis"),

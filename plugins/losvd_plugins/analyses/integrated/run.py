@@ -99,7 +99,7 @@ def measure(
     bins = _bins_of(result)
     middle = light_centre(bins) if centre is None else np.asarray(centre, float)
     field = _velocity_field(result, bins, middle, drop_flags)
-    ellipses, half_light = _shape(bins, middle, radius, ellipticity, pa)
+    ellipses, half_light = _aperture_shape(bins, middle, radius, ellipticity, pa)
     apertures = Apertures(bins, field, ellipses)
     radii, notes = _radii(apertures, radius, half_light)
     weights = apertures.weights(radii)
@@ -111,7 +111,7 @@ def measure(
 
     rng, bin_radius = np.random.default_rng(0), ellipses.radius_at(field.position)
     draws = result.draws() if _is_joint(result) else None
-    shared = _shared(bins, field, _uses_means(result, bins), "v", "mean")
+    shared = _column(bins, field, _uses_means(result, bins), "mean_syserr", "v_syserr")
     frame = KinematicFrame(field, shared, rng, draws and draws.mean[:, field.numbers])
     whole = frame.whole()
     rings = [frame.ring(bin_radius - at, radii[1]) for at in radii[1:]]
@@ -216,9 +216,9 @@ def _radii(
         )
         notes.append(Note(text))
     radius = radius or min(half_light, widest or half_light)
-    reach = max(widest, radius)
-    count = int(np.clip(reach / apertures.cell_size / 1.5, 1, _MOST_RADII))
-    return np.r_[radius, reach * np.arange(1, count + 1) / count], notes
+    outermost = max(widest, radius)
+    count = int(np.clip(outermost / apertures.cell_size / 1.5, 1, _MOST_RADII))
+    return np.r_[radius, outermost * np.arange(1, count + 1) / count], notes
 
 
 def _coordinates(fit: Fit, place: Floats) -> dict[str, float]:
@@ -254,7 +254,7 @@ def _check(
         raise unknown_name("kind of moments", moments, _MOMENTS)
 
 
-def _shape(
+def _aperture_shape(
     fit: Fit, centre: Floats, radius: float | None, ellipticity: float | None, pa: float | None
 ) -> tuple[Ellipses, float]:
     """Return the aperture's shape, and the half-light radius if the light had to be fitted."""
@@ -267,26 +267,28 @@ def _shape(
     return Ellipses(centre, ellipticity, light.pa if pa is None else pa % 180), float(half_light)
 
 
-def _kinematics(fit: Fit, field: Streaming, moments: str, at: Floats) -> Kinematics:
-    true = fit.flagged("two_peaks") | (moments == "true")
-    field = field.with_means(fit, true)
+def _kinematics(fit: Fit, field: Streaming, moments: str, radius: Floats) -> Kinematics:
+    """Return what the aperture sums take from the field's n bins, which lie at (n,) `radius`."""
+    uses_moments = fit.flagged("two_peaks") | (moments == "true")
+    field = field.with_means(fit, uses_moments)
     v_sys = field.systemic(field.velocity[None])[0]
-    sigma, whole = (
-        np.where(true, fit.table[f"std{end}"].value, fit.table[f"sigma{end}"].value)[field.numbers]
-        for end in ("", "_err")
+    sigma, whole, shared = (
+        _column(fit, field, uses_moments, f"std{end}", f"sigma{end}")
+        for end in ("", "_err", "_syserr")
     )
-    shared = _shared(fit, field, true, "sigma", "std")
     # Upper limits are set by the templates' resolution, so their errors do not average away.
     shared = np.where(fit.flagged("upper_limit")[field.numbers], whole, shared)
     own = np.sqrt((whole**2 - shared**2).clip(0))
     axis = field.axis()
-    expected = axis.model - v_sys if axis and axis.is_clear else np.zeros(len(at))
-    return Kinematics(field.velocity - v_sys, expected, field.error, sigma, own, shared, at)
+    expected = axis.model - v_sys if axis and axis.is_clear else np.zeros(len(radius))
+    return Kinematics(field.velocity - v_sys, expected, field.error, sigma, own, shared, radius)
 
 
-def _shared(fit: Fit, field: Streaming, true: Bools, usual: str, other: str) -> Floats:
-    """Return the (n,) systematic error of the `usual` column or, where `true`, of the `other`."""
-    if f"{usual}_syserr" not in fit.table.colnames:
+def _column(fit: Fit, field: Streaming, uses_moments: Bools, moment: str, hermite: str) -> Floats:
+    """Return the field's (n,) values: of a true moment's column, or else of its Gauss-Hermite one.
+
+    `uses_moments` is (B,). A fit that has no systematic errors gives zeros for them.
+    """
+    if hermite.endswith("_syserr") and hermite not in fit.table.colnames:
         return np.zeros(len(field.numbers))
-    errors = (fit.table[f"{name}_syserr"].value for name in (other, usual))
-    return np.where(true, *errors)[field.numbers]
+    return np.where(uses_moments, fit.table[moment].value, fit.table[hermite].value)[field.numbers]

@@ -43,10 +43,10 @@ def aperture_sums(
     bins: Kinematics, weights: Weights, rng: np.random.Generator
 ) -> dict[str, Floats]:
     """Return the (A,) values of `SUMS`, each with its `_err` and `_syserr`."""
-    spreads, changes = _true_spreads(bins, rng), []
-    departure = bins.v - bins.expected
-    for spread in np.split(spreads.values, DRAWS // _BLOCK):
-        shrinkage = 1 / (1 + (bins.v_error / spread[:, spreads.ring]) ** 2)
+    spreads, ring = _true_spreads(bins, rng)
+    departure, changes = bins.v - bins.expected, []
+    for spread in np.split(spreads, DRAWS // _BLOCK):
+        shrinkage = 1 / (1 + (bins.v_error / spread[:, ring]) ** 2)
         normal, v_noise, sigma_noise = rng.standard_normal((3, *shrinkage.shape), np.float32)
         true_v = bins.expected + shrinkage * departure + np.sqrt(shrinkage) * bins.v_error * normal
         noisy = true_v + bins.v_error * v_noise, bins.sigma + bins.sigma_error * sigma_noise
@@ -77,12 +77,7 @@ def plain_sums(v: Floats, sigma: Floats, weights: Weights) -> Floats:
     return np.stack([spin, ratio, np.sqrt((ordered_mean - mean**2).clip(0) + random_mean)], -2)
 
 
-class _Spreads(NamedTuple):
-    values: Floats
-    ring: Ints
-
-
-def _true_spreads(bins: Kinematics, rng: np.random.Generator) -> _Spreads:
+def _true_spreads(bins: Kinematics, rng: np.random.Generator) -> tuple[Floats, Ints]:
     """Return (DRAWS, rings) draws of the true rms about `expected`, and each bin's (n,) ring."""
     count = np.clip(len(bins.v) // _BINS_PER_RING, 1, _MOST_RINGS)
     values, ring = np.empty((DRAWS, count)), np.empty(len(bins.v), int)
@@ -94,8 +89,6 @@ def _true_spreads(bins: Kinematics, rng: np.random.Generator) -> _Spreads:
         variance = trials[:, None] ** 2 + error**2
         cost = np.sum(v**2 / variance + np.log(variance), axis=1)
         probability = steps * np.exp(-0.5 * (cost - cost.min()))
-        values[:, number], ring[members] = (
-            rng.choice(trials, DRAWS, p=probability / probability.sum()),
-            number,
-        )
-    return _Spreads(values, ring)
+        values[:, number] = rng.choice(trials, DRAWS, p=probability / probability.sum())
+        ring[members] = number
+    return values, ring

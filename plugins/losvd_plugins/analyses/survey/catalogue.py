@@ -44,8 +44,8 @@ class Catalogue(TableResult):
         measured = [one for one in GlobalKinematics.columns if one.name != "name"]
         own = Schema.of(*_FIRST, *measured, *_LAST)
         taken = {column.name for column in own.table_columns}
-        declared = {name: said for _, outcome in done for name, said in outcome.declared.items()}
-        further = [Column(name, *said) for name, said in declared.items() if name not in taken]
+        declared = dict(item for _, outcome in done for item in outcome.declared.items())
+        further = [Column(name, *declared[name]) for name in declared if name not in taken]
         schema = Schema.of(*_FIRST, *measured, *further, *_LAST)
         columns: dict[str, Any] = {
             column.name: [

@@ -56,7 +56,7 @@ def work_on(job: Job) -> Outcome:
 
 
 def _describe_spectrum(fit: Fit, outcome: Outcome) -> None:
-    """Give a single spectrum's row. Its aperture is whatever the spectrum was taken through."""
+    """Fill in a single spectrum's row. Its aperture is the slit or fibre of the observation."""
     (row,), numbers = fit.table, _headline_numbers(fit)
     renamed = {"std": "sigma_aperture", "mean": "v_sys"} | {name: name for name in _OF_A_SPECTRUM}
     for old, new in renamed.items():
@@ -71,7 +71,7 @@ def _describe_spectrum(fit: Fit, outcome: Outcome) -> None:
 def _describe_field(
     job: Job, fit: Fit, keywords: Mapping[str, dict[str, Any]], outcome: Outcome
 ) -> dict[str, Result]:
-    """Give a field's row, from the joint fit or else from the bins; return any joint fit."""
+    """Fill in a field's row, from the joint fit or else from the bins; return any joint fit."""
     best: Result = fit
     if job.joint:
         with _optional("the joint fit", outcome):
@@ -125,8 +125,8 @@ def _optional(step: str, outcome: Outcome, is_doubt: bool = True) -> Iterator[No
     except Exception as error:
         is_expected = isinstance(error, LosvdError)
         logging.getLogger(__name__).warning("%s failed: %s", step, error, exc_info=not is_expected)
-        said = outcome.doubts if is_doubt else outcome.notes
-        said.append(f"{step[0].upper()}{step[1:]} failed: {describe(error)}.")
+        messages = outcome.doubts if is_doubt else outcome.notes
+        messages.append(f"{step[0].upper()}{step[1:]} failed: {describe(error)}.")
         # A LosvdError will recur until the options change; any other error is worth a second try.
         outcome.is_final &= is_expected
 

@@ -1,4 +1,4 @@
-"""What a worker is told of one target, and what it records when that is done."""
+"""The job that a worker receives for one target, and the outcome that it records."""
 
 from collections.abc import Mapping
 from contextlib import suppress

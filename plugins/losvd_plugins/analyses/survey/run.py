@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 MAX_TARGETS = 200_000
 _USABLE_MEMORY = 0.8  # of the machine's
 _MOST_MISSING_LISTED = 20
-# The catalogue is written anew as it grows, but takes at most this share of the time.
+# The catalogue is rewritten as it grows, but seldom enough to take only this fraction of the time.
 _WRITING_SHARE = 0.01
 
 
@@ -83,7 +83,9 @@ def survey(
     try:
         with FileLock(output / ".lock", blocking=False):
             isolated = Isolated(work_on, 60 * time_limit, memory)
-            return _work_through(planned, _Publisher(planned, output, source), isolated, running)
+            return _work_through(
+                planned, _CatalogueWriter(planned, output, source), isolated, running
+            )
     except Timeout as error:
         raise LosvdError(f"another survey is writing {output}; wait, or choose another") from error
 
@@ -102,7 +104,7 @@ def _read(
     return listed
 
 
-class _Publisher:
+class _CatalogueWriter:
     """Holds the outcomes so far, and keeps the catalogue and the index page up to date."""
 
     def __init__(self, jobs: Sequence[Job], output: Path, source: str) -> None:
@@ -112,9 +114,9 @@ class _Publisher:
     def add(self, number: int, outcome: Outcome) -> None:
         self.outcomes[number] = outcome
         if time.monotonic() >= self._next_time:
-            self.publish()
+            self.write()
 
-    def publish(self) -> Catalogue:
+    def write(self) -> Catalogue:
         """Write the finished targets' rows, in the order of the list."""
         start = time.monotonic()
         done = [(job, one) for job, one in zip(self._jobs, self.outcomes, strict=True) if one]
@@ -126,13 +128,13 @@ class _Publisher:
 
 
 def _work_through(
-    jobs: Sequence[Job], publisher: _Publisher, isolated: Isolated, running: Settings
+    jobs: Sequence[Job], writer: _CatalogueWriter, isolated: Isolated, running: Settings
 ) -> Catalogue:
-    remaining = list(_without_missing(jobs, publisher))
+    remaining = list(_without_missing(jobs, writer))
     log.info("%d of %d targets are to be done.", len(remaining), len(jobs))
-    # Any file in the way of the two outputs is refused now, rather than after the work.
+    # Writing now reveals a file that must not be overwritten, before any time is spent.
     if remaining:
-        publisher.publish()
+        writer.write()
     cores = Workers(running.jobs).jobs
     try:
         with (
@@ -144,24 +146,24 @@ def _work_through(
             for number, outcome in completed:
                 if outcome.failure:
                     log.warning("Failed: %s: %s", jobs[number].name, outcome.failure)
-                publisher.add(number, outcome)
+                writer.add(number, outcome)
                 advance()
     finally:
-        catalogue = publisher.publish()
+        catalogue = writer.write()
     return catalogue
 
 
-def _without_missing(jobs: Sequence[Job], publisher: _Publisher) -> Iterator[tuple[int, Job]]:
+def _without_missing(jobs: Sequence[Job], writer: _CatalogueWriter) -> Iterator[tuple[int, Job]]:
     """Yield the numbered jobs that are not done, and fail at once those that have no input."""
     missing = 0
     for number, job in enumerate(jobs):
-        if publisher.outcomes[number] is not None:
+        if writer.outcomes[number] is not None:
             continue
         if job.listed and job.input.is_file():
             yield number, job
             continue
         failure = f"{job.input} is not a file." if job.listed else "Its row names no input."
-        publisher.outcomes[number] = Outcome(failure=failure, doubts=list(job.warnings))
+        writer.outcomes[number] = Outcome(failure=failure, doubts=list(job.warnings))
         if (missing := missing + 1) <= _MOST_MISSING_LISTED:
             log.warning("Failed: %s: %s", job.name, failure)
     if missing > _MOST_MISSING_LISTED:

@@ -13,7 +13,7 @@ from ..components import Target, TargetList
 
 _CRITICAL = 1 << 30  # of DRP3QUAL
 _CUBE = re.compile(r"manga-(\d+-\d+)-LOGCUBE\.fits(\.gz)?")
-_FLATTEST = 0.95
+_MAX_ELLIPTICITY = 0.95
 
 
 class Drpall(TargetList):
@@ -40,7 +40,9 @@ class Drpall(TargetList):
             options = {
                 "redshift": np.where(np.isnan(redshift), _known(table, "z", 0, 1), redshift),
                 "radius": _known(table, "nsa_elpetro_th50_r", 0, 1000),
-                "ellipticity": (1 - _known(table, "nsa_elpetro_ba", 0, 1)).clip(0, _FLATTEST),
+                "ellipticity": (1 - _known(table, "nsa_elpetro_ba", 0, 1)).clip(
+                    0, _MAX_ELLIPTICITY
+                ),
                 "pa": _known(table, "nsa_elpetro_phi", -360, 360),
             }
             names, quality = np.char.strip(table["plateifu"]).tolist(), table["drp3qual"].tolist()
