@@ -10,11 +10,11 @@ from .snr import NEAR_ENOUGH, summed_snr
 
 log = logging.getLogger(__name__)
 
-_WIDEST_GAP = 3.5  # rows; a bin does not reach across more
+_WIDEST_GAP = 3.5  # rows; no bin spans a wider gap
 
 
 def _along_and_across(spaxels: Spaxels) -> Floats:
-    """Return the (2, M) arcsec along the long axis, growing with the spaxels' order, and across."""
+    """Return (2, M) arcsec along and across the slit; the first increases with the row number."""
     places = np.column_stack([spaxels.x, spaxels.y])
     places = places - places.mean(axis=0)
     along, across = np.linalg.eigh(places.T @ places)[1].T[::-1] @ places.T

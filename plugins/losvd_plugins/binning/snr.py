@@ -6,7 +6,7 @@ import numpy as np
 
 from losvd import Floats, Ints, Spaxels
 
-# vorbin and powerbin accept a bin that reaches about this share of the target.
+# vorbin and powerbin accept a bin that reaches about this fraction of the target S/N.
 NEAR_ENOUGH = 0.8
 
 

@@ -11,7 +11,7 @@ from losvd.textfiles import read_toml
 
 log = logging.getLogger(__name__)
 
-# Each of its instruments: our reader, and the LSF file that it ships for that instrument.
+# For each instrument of BAYES-LOSVD: the reader to use, and the LSF file that BAYES-LOSVD ships.
 _INSTRUMENTS = {
     "MUSE-WFM": ("muse", "MUSE-WFM.lsf"),
     "MUSE-WFM_2D": ("rows", "MUSE-WFM.lsf"),

@@ -1,4 +1,4 @@
-"""What the libraries that keep one template in each FITS file share."""
+"""The base class of libraries that are folders with one template in each FITS file."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ class FolderLibrary(TemplateLibrary):
                 template = self.read_template(hdus, file.name)
             except LosvdError as error:
                 raise LosvdError(f"{file.name}: {error}") from error
-            # A copy, as each mapped file stays open. Libraries pad with zeros.
+            # Libraries pad their spectra with zeros. The copy also lets the file be closed.
             flux = np.where(template.flux > 0, template.flux, np.nan)
         return Template(template.wavelengths, flux, template.fwhm, template.population)
 

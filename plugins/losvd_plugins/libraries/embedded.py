@@ -53,9 +53,8 @@ def _unpacked(name: str) -> dict[str, Floats]:
         arrays = dict(file)
     for scaled in ("flux", "pattern"):
         if f"{scaled}_counts" in arrays:
-            arrays[scaled] = arrays[f"{scaled}_counts"] * arrays[f"{scaled}_per_count"].astype(
-                float
-            )
+            per_count = arrays[f"{scaled}_per_count"].astype(float)
+            arrays[scaled] = arrays[f"{scaled}_counts"] * per_count
     return arrays
 
 

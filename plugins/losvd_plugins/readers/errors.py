@@ -20,7 +20,7 @@ ERROR_NAMES: dict[ErrorKind, tuple[str, ...]] = {
     "variance": ("variance", "var", "stat", "flux_var", "flux_variance"),
     "ivar": ("ivar", "invvar", "inverse_variance", "flux_ivar"),
 }
-# Extensions are known to keep variances under these names, and others standard deviations.
+# Some pipelines store variances in extensions with these names, and others standard deviations.
 AMBIGUOUS_NAMES = ("err", "unc", "uncert", "uncertainty")
 _STATED_KINDS: dict[str, ErrorKind] = {
     "RMSE": "sigma",
@@ -31,8 +31,8 @@ _STATED_KINDS: dict[str, ErrorKind] = {
     "VARIANCEUNCERTAINTY": "variance",
     "INVERSEVARIANCE": "ivar",
 }
-# One interpretation must match the scatter within the first (dex), the others miss by the second.
-_MATCHES, _RULED_OUT = 0.7, 2.0
+_MATCHES = 0.7  # dex; one kind of error must agree this well with the scatter of the flux
+_RULED_OUT = 2.0  # dex; the other kinds must disagree by this much
 _SAMPLED_ROWS = 200
 
 

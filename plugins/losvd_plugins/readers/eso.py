@@ -45,7 +45,7 @@ class Eso(Rows):
         if spectra.fwhm is not None or not power or power < 0:
             return spectra
         at = spectra.wavelengths.values
-        # An echelle keeps its resolving power, and a single order its FWHM.
+        # An echelle has a constant resolving power, and a single order a constant FWHM.
         is_echelle = instrument in _ECHELLES or "ECHELLE" in str(header.get("OBSTECH")).upper()
         fwhm = (at if is_echelle else float(np.median(at))) / power
         return replace(spectra, fwhm=fwhm, fwhm_origin=origin)

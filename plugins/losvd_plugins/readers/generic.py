@@ -1,4 +1,4 @@
-"""What the catch-all FITS readers share: finding flux, errors, mask and wavelengths."""
+"""The base class of the generic FITS readers, which finds flux, errors, mask and wavelengths."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""What any FITS header may say about its spectra."""
+"""Reads the keywords that FITS headers have in common, whatever the instrument."""
 
 import re
 from dataclasses import replace
@@ -57,5 +57,5 @@ def arcsec_per_pixel(header: fits.Header, axis: int, bare: bool = False) -> floa
     for name, arcsec in (("arcsec", 1), ("arcmin", 60), ("deg", 3600), ("mas", 1e-3)):
         if step and unit.startswith(name):
             return step * arcsec
-    # A step of 1 only counts the pixels.
+    # A step of exactly 1 usually means that the axis is in pixels.
     return step if bare and not unit and 0.005 < step < 5 and step != 1 else None

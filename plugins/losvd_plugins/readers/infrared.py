@@ -1,7 +1,6 @@
 """Cubes of the near-infrared spectrographs behind adaptive optics: SINFONI, ERIS and NIFS."""
 
 import logging
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -29,9 +28,13 @@ class _InfraredCube(Cube):
     priority = 0
     credit: ClassVar[str]
 
-    @abstractmethod
     def resolution(self, header: fits.Header, wavelength: Floats) -> tuple[float | None, str]:
         """Return the FWHM in angstroms and its origin, or None and the reason."""
+        power = header_number(header, "SPEC_RES")
+        if not power or power < 0:
+            reason = "it depends on the grating and the slices' width; the sky's OH lines show it"
+            return None, reason
+        return float(np.median(wavelength)) / power, f"SPEC_RES = {power:g}"
 
     def recognises(self, path: Path) -> bool:
         instrument = str(peek_primary(path).get("INSTRUME")).strip()
@@ -58,7 +61,7 @@ class Sinfoni(_InfraredCube):
     def resolution(self, header: fits.Header, wavelength: Floats) -> tuple[float | None, str]:
         grating = str(header.get("ESO INS GRAT1 NAME", "")).replace(" ", "")
         if grating not in _SINFONI_POWERS:
-            return _stated_resolution(header, wavelength)
+            return super().resolution(header, wavelength)
         origin = f"the nominal resolving power of the {grating} grating"
         return float(np.median(wavelength)) / _SINFONI_POWERS[grating], origin
 
@@ -69,9 +72,6 @@ class Eris(_InfraredCube):
 
     name = "eris"
     credit = "ESO VLT/ERIS"
-
-    def resolution(self, header: fits.Header, wavelength: Floats) -> tuple[float | None, str]:
-        return _stated_resolution(header, wavelength)
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,3 @@ class Nifs(_InfraredCube):
             header.get("PA", "unknown"),
         )
         return self.centred_grid(header, width, height)
-
-
-def _stated_resolution(header: fits.Header, wavelength: Floats) -> tuple[float | None, str]:
-    power = header_number(header, "SPEC_RES")
-    if not power or power < 0:
-        return None, "it depends on the grating and the slices' width; the sky's OH lines show it"
-    return float(np.median(wavelength)) / power, f"SPEC_RES = {power:g}"

@@ -21,7 +21,7 @@ _CARD_LENGTH = 68
 
 
 def _attributes(header: fits.Header, axis: int) -> str:
-    # FITS drops the spaces at the end of each card, and they count.
+    # FITS drops the spaces at the end of each card, but they may separate two numbers.
     cards = header[f"WAT{axis}_*"].values()
     return "".join(str(text).ljust(_CARD_LENGTH) for text in cards)
 

@@ -57,7 +57,7 @@ class Jwst(Cube):
             header = hdus[0].header
             spectra = self.read_cube(hdus) if holds_cube(path) else self._read_extracted(hdus)
         if isinstance(spectra.flux, Flagged):
-            # The other bits only tell what the pipeline has dealt with.
+            # The other bits mark problems that the pipeline has already corrected.
             spectra = replace(spectra, flux=replace(spectra.flux, bits=_DO_NOT_USE))
         name = str(header.get("TARGPROP", "")) or spectra.name
         spectra = replace(spectra, name=name, credit="NASA/ESA/CSA JWST")

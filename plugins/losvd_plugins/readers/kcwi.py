@@ -27,7 +27,7 @@ _FLUX_UNIT = "1e-16 erg / (Angstrom s cm2)"
 _SCALED_UNIT = re.compile(r"FLAM16|(1e\+?16|10\*\*\(?\+?16\)?) ", re.IGNORECASE)
 
 
-class _Moved(Derived):
+class _Interpolated(Derived):
     """(N, P) values interpolated at (P,) fractional pixels, read where they are indexed."""
 
     def __init__(self, values: Any, pixels: Floats) -> None:
@@ -76,11 +76,11 @@ class Kcwi(Cube):
         flux: Any = blanked(getattr(spectra.flux, "values", spectra.flux), outside)
         mask: Any = spectra.flux.flags if isinstance(spectra.flux, Flagged) else 0
         if flags is not None and self.mask_hdu is None:
-            mask = Derived(_either, np.broadcast_to(mask, flags.shape), flags)
+            mask = Derived(_is_bad, np.broadcast_to(mask, flags.shape), flags)
         if flags is not None and spectra.wavelengths.medium == "vacuum":
             pixels = _pixels_before_correction(spectra.wavelengths, header)
-            error = None if error is None else _Moved(error, pixels)
-            mask = _Moved(mask, pixels) if np.shape(mask) else mask
+            error = None if error is None else _Interpolated(error, pixels)
+            mask = _Interpolated(mask, pixels) if np.shape(mask) else mask
         flux = Flagged(flux, mask) if np.shape(mask) else flux
         fwhm, origin = _resolution(header, at)
         return replace(
@@ -95,7 +95,7 @@ class Kcwi(Cube):
         )
 
 
-def _either(mask: Any, flags: Any) -> Any:
+def _is_bad(mask: Any, flags: Any) -> Any:
     return (mask != 0) | (flags >= _LEAST_UNUSABLE)
 
 

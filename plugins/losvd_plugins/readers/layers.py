@@ -84,14 +84,14 @@ def _role(label: str) -> str | None:
 
 
 def _row_of_errors(spectra: Spectra) -> tuple[int, str] | None:
-    """Return a row that is positive and, as a deviation or a variance, the first row's scatter."""
+    """Return any row that matches the first row's noise as a sigma or a variance, and which."""
     values = np.asarray(spectra.flux[:, :], dtype=float)
     scatter = estimate_noise(values)
     for row in range(1, len(values)):
         known = values[row][np.isfinite(values[row])]
         if not (known.size and known.min() >= 0 and (level := np.median(known)) > 0):
             continue
-        # A spectrum of its own would have noise of its own, about as much as photons give.
+        # A real spectrum would show about its photon noise, whereas an error array is smooth.
         photon_noise = scatter[0] * np.sqrt(level / abs(np.nanmedian(values[0])))
         is_smooth = not scatter[row] > 0.3 * min(level, photon_noise)
         for kind, sigma in (("sigma", level), ("variance", np.sqrt(level))):

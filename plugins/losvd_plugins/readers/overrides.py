@@ -1,4 +1,4 @@
-"""What users say of a file that does not explain itself: its columns, and its wavelength unit."""
+"""The options that state a file's columns and wavelength unit, when the file itself does not."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ def in_angstroms(values: Floats, unit: str) -> Floats:
 
 @contextmanager
 def offering_units(reader: str) -> Iterator[None]:
-    """Add the option that states a unit to any complaint about that of the wavelengths."""
+    """Make any error about the unit of the wavelengths suggest the reader's `unit` option."""
     try:
         yield
     except LosvdError as error:

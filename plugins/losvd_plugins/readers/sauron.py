@@ -47,7 +47,7 @@ class Sauron(Reader):
     """A SAURON cube in the Euro3D format."""
 
     name = "sauron"
-    # It must read every header to know its files, so the quicker readers are asked first.
+    # Recognising its files means reading every header, so the quicker readers are tried first.
     priority = -1
 
     def recognises(self, path: Path) -> bool:

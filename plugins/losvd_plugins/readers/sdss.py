@@ -57,8 +57,10 @@ def _redshift(summary: Any) -> tuple[float, str]:
     """
     row = {name.upper(): summary[name][0] for name in summary.names}
     is_galaxy_target = str(row.get("OBJTYPE", "")).startswith("GALAXY")
-    is_sounder = row.get("ZWARNING", 0) & ~_MANY_OUTLIERS and not row.get("ZWARNING_NOQSO", 0)
-    suffix = "_NOQSO" if row.get("Z_NOQSO", 0) and (is_galaxy_target or is_sounder) else ""
+    has_fewer_warnings = row.get("ZWARNING", 0) & ~_MANY_OUTLIERS and not row.get(
+        "ZWARNING_NOQSO", 0
+    )
+    suffix = "_NOQSO" if row.get("Z_NOQSO", 0) and (is_galaxy_target or has_fewer_warnings) else ""
     if (warning := row.get(f"ZWARNING{suffix}", 0)) & ~_MANY_OUTLIERS:
         log.warning("The survey doubts its redshift (ZWARNING%s = %d).", suffix, warning)
     return float(row[f"Z{suffix}"]), f"the column Z{suffix}"

@@ -88,7 +88,7 @@ def _peak(spectra: Spectra) -> float:
 
     sample = np.asarray(spectra.flux[:, :: len(spectra.wavelengths) // 200 + 1], dtype=float)
     light: Floats = np.ma.median(np.ma.masked_invalid(sample), axis=1).filled(0)
-    # The filter finds the galaxy rather than a hot row; its top is then flat.
+    # The median filter rejects a hot row but flattens the peak, so that is refined without it.
     near = np.clip(np.argmax(median_filter(light, 3)) + np.arange(-1, 3), 0, light.size - 1)
     top = int(near[np.argmax(light[near])])
     if top in (0, light.size - 1):

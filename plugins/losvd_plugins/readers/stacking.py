@@ -1,4 +1,4 @@
-"""Puts together spectra that each have wavelengths of their own."""
+"""Combines spectra that are on different wavelength grids."""
 
 import logging
 from collections.abc import Sequence

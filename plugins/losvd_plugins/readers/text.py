@@ -144,9 +144,9 @@ def _fwhm(table: Table, spectra: Spectra) -> float:
         return converted
     pixel = np.median(np.diff(spectra.wavelengths.values))
     plausible = [one for one in (value, converted) if _SAMPLING[0] <= one / pixel < _SAMPLING[1]]
-    # So low a resolving power is less likely than a FWHM in angstroms with binned pixels.
-    is_blurred = np.median(spectra.wavelengths.values) < _LOWEST_POWER * converted
-    if len(plausible) != 1 or (is_blurred and plausible == [converted]):
+    # If converting gives a very low resolving power, the value may well be in angstroms after all.
+    is_low_resolution = np.median(spectra.wavelengths.values) < _LOWEST_POWER * converted
+    if len(plausible) != 1 or (is_low_resolution and plausible == [converted]):
         raise LosvdError(
             f"fwhm = {value:g} could mean {value:g} or {converted:g} A; write its unit after it, "
             f"as in # fwhm = {converted:g} Angstrom"

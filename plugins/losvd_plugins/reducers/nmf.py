@@ -19,7 +19,7 @@ class NonNegativeFactors(Reducer):
         count = min(components, *templates.shape)
         analysis = NMF(count, init="nndsvda", max_iter=1500, tol=1e-6, random_state=0)
         with warnings.catch_warnings():
-            # The explained variance tells how good the factors are.
+            # Poor convergence shows in the explained variance, which is reported.
             warnings.simplefilter("ignore", ConvergenceWarning)
             weights = analysis.fit_transform(templates)
         misfit = np.sum((templates - weights @ analysis.components_) ** 2)

@@ -39,7 +39,7 @@ def _principal_basis(templates: Floats, components: int) -> Basis:
     """Return components scaled so that the templates' scores, the vertices, have unit variance."""
     mean = templates.mean(axis=0)
     if np.ptp(templates, axis=0).max() < 1e-9:
-        # A single template: one empty component keeps every array's shape ordinary.
+        # A single template gets one component of zeros, so that no array has zero length.
         return Basis(mean, np.zeros_like(templates[:1]), 1.0, np.zeros((1, 1)))
     centred, freedom = templates - mean, len(templates) - 1
     count = min(components, freedom, templates.shape[1])

@@ -10,7 +10,7 @@ from .structures import Sky
 from .truth import Simulation, component_table
 
 MAX_SIMULATED_VALUES = 1_000_000_000  # spectra x pixels
-_FURTHEST = 8000.0  # km/s
+_MAX_VELOCITY = 8000.0  # km/s
 _STANDARD = Spectrograph()
 _FIELD = 30.0  # arcsec
 _BULGE_SIGMA_RATIO = 2.5
@@ -111,18 +111,18 @@ def simulate_cube(
     """Simulate `size` x `size` spaxels over 30 arcsec of a thin exponential disk.
 
     Args:
-        counter_rotating: the share of the light in a second disk that turns the other way.
+        counter_rotating: the share of the light in a second, counter-rotating disk.
         bulge, core: instead, the share of the field's light in a round, hot bulge, or in a small
-            disk that turns the other way.
+            counter-rotating disk.
         v_rot: the rotation curve is v_rot (2 / pi) arctan(r / 2.5 arcsec), in km/s.
-        sigma: the outer dispersion in km/s; it is half as much again at the centre.
+        sigma: the outer dispersion in km/s; it is 1.5 times as large at the centre.
         sigma2, age2, metallicity2: the second component's. By default they are the disk's, but a
             bulge's dispersion is 2.5 times as large.
         pa, inclination: degrees.
         seeing: the FWHM of a Gaussian PSF, in arcsec. The truth stays free of it.
         snr: per pixel at the centre; the noise is that of the photons plus a faint sky.
 
-    The other arguments are those of `simulate_spectra`; any gas turns with the main disk.
+    The other arguments are those of `simulate_spectra`; any gas rotates with the main disk.
     """
     _check(size**2, instrument, snr)
     share = counter_rotating + bulge + core
@@ -155,16 +155,16 @@ def simulate_cube(
 
     library = _library(templates)
     stars = _two_populations(library, age, metallicity, age2, metallicity2)
-    shining = stars if share else stars[:1]
+    present = stars if share else stars[:1]
     copies = np.vstack(
-        [moving_copies(one.flux, library, velocity, instrument, redshift) for one in shining]
+        [moving_copies(one.flux, library, velocity, instrument, redshift) for one in present]
     )
     losvd = np.empty((len(x), len(velocity)))
     flux, error = np.empty((2, len(x), copies.shape[1]), np.float32)
     rng, seen = np.random.default_rng(seed), _blurred(brightness, size, seeing)
     sharp = np.empty_like(flux) if seeing else None
     for block in (slice(start, start + _BLOCK) for start in range(0, len(x), _BLOCK)):
-        parts = each_gaussian(velocity, gaussians[block, : len(shining)])
+        parts = each_gaussian(velocity, gaussians[block, : len(present)])
         losvd[block] = parts.sum(axis=1)
         error[block] = np.sqrt((seen[block, None] + 0.02) / 1.02) / snr
         noise = error[block] * unit_noise(error[block].shape, correlation, rng)
@@ -222,11 +222,11 @@ def _library(templates: str | Library | None) -> Library:
     return templates if isinstance(templates, Library) else load_library(templates)
 
 
-def _velocities(reach: float, narrowest: float) -> Floats:
-    if not (narrowest >= 2 and reach <= _FURTHEST):
+def _velocities(half_range: float, narrowest: float) -> Floats:
+    if not (narrowest >= 2 and half_range <= _MAX_VELOCITY):
         raise LosvdError("sigma must lie between 4 and about 900 km/s")
     step = min(narrowest / 4, 10.0)
-    return step * np.arange(-np.ceil(reach / step), np.ceil(reach / step) + 1)
+    return step * np.arange(-np.ceil(half_range / step), np.ceil(half_range / step) + 1)
 
 
 def _square_field(size: int) -> Footprint:

@@ -27,7 +27,7 @@ class Sky:
 
     major: Floats
     minor: Floats
-    tilt: float
+    inclination: float
 
     @classmethod
     def of(cls, x: Floats, y: Floats, pa: float, inclination: float) -> "Sky":
@@ -36,25 +36,25 @@ class Sky:
         return cls(y * cosine - x * sine, x * cosine + y * sine, np.radians(inclination))
 
     def disk(self, v_rot: float, sigma: float, scale_length: float = _SCALE_LENGTH) -> Structure:
-        """Return a thin exponential disk, whose dispersion is half as much again at the centre."""
-        radius = np.hypot(self.major, self.minor / np.cos(self.tilt)) + 1e-9
+        """Return a thin exponential disk, whose dispersion is 1.5 `sigma` at the centre."""
+        radius = np.hypot(self.major, self.minor / np.cos(self.inclination)) + 1e-9
         speed = v_rot * 2 / np.pi * np.arctan(radius / _TURNOVER)
         return Structure(
             np.exp(-radius / scale_length),
-            speed * np.sin(self.tilt) * self.major / radius,
+            speed * np.sin(self.inclination) * self.major / radius,
             sigma * (1 + 0.5 * np.exp(-radius / _TURNOVER)),
         )
 
     def core(self, v_rot: float, sigma: float) -> Structure:
-        """Return a small disk that turns against one of this `v_rot`."""
+        """Return a small disk that counter-rotates relative to a main disk of this `v_rot`."""
         return self.disk(-v_rot, sigma, _CORE_SCALE_LENGTH)
 
     def bulge(self, v_rot: float, sigma: float) -> Structure:
-        """Return a round bulge that turns slowly with a disk of this `v_rot`."""
+        """Return a round bulge that co-rotates slowly with a disk of this `v_rot`."""
         radius = np.hypot(self.major, self.minor)
         softened = np.hypot(radius, _BULGE_RADIUS)
         return Structure(
             (_BULGE_RADIUS / softened) ** 2,
-            _BULGE_ROTATION * v_rot * np.sin(self.tilt) * self.major / softened,
+            _BULGE_ROTATION * v_rot * np.sin(self.inclination) * self.major / softened,
             sigma * (1 + 0.2 * np.exp(-radius / _BULGE_RADIUS)),
         )
