@@ -1,9 +1,9 @@
-"""Our samplers beside the paper's Stan model, on its standard problem.
+"""Compares our samplers with the Stan model of Falcon-Barroso & Martig 2021, on their problem.
 
 python benchmarks/against_paper.py
 
-Rates are the least effective sample size over all velocities, per CPU second of a whole fit:
-warm-up, and for ours also the preparation of the likelihood, but not compilation.
+Rates are the smallest effective sample size of any velocity, per CPU second. The time includes
+warm-up, and for our samplers the preparation of the likelihood, but not compilation.
 """
 
 from dataclasses import replace
@@ -30,7 +30,7 @@ STANDARD = {
 }  # fmt: skip
 VELOCITY = np.arange(-700, 701, 50.0)
 PRIORS = {"sp": 0, "rw": 1, "ar2": 2}
-# Draws per chain: the paper's 250, and enough of ours for start-up not to hide the rate.
+# The paper has 250 draws per chain. Our chains are long enough for start-up to be negligible.
 PAPER_DRAWS, STAN_DRAWS, NATIVE_DRAWS = 250, 2000, 5000
 BASELINE = losvd.StanModel.from_file(Path(__file__).with_name("paper_baseline.stan"))
 
@@ -43,7 +43,7 @@ def rate(sample, *arguments) -> float:
 
 
 def baseline(fitter, data: BinData, lags: int, tuned: bool) -> np.ndarray:
-    """With the authors' settings, or `tuned`: weights near 1, and Stan's usual tree depth."""
+    """Sample with the authors' settings or, if `tuned`, weights near 1 and a tree depth of 10."""
     spectrum = fitter.maker.model(data).segments[0].spectrum
     step, size = 50 / SPEED_OF_LIGHT, len(VELOCITY)
     grid = np.arange(*np.log(spectrum.rest[[0, -1]]), step)
@@ -79,6 +79,7 @@ def main() -> None:
     spectra = losvd.simulate_spectra(sigma=150, instrument=instrument).spectra
     BASELINE.compile()
     print("| Prior | Paper | Tuned | Our Stan | Native | Our Stan / paper | Native / paper |")
+    print("|---" * 7 + "|")
     for prior, lags in PRIORS.items():
         fitter, binned, *_ = plan(spectra, losvd.Settings(prior=prior, **STANDARD))
         problem = fitter, BinData.of(binned, 0)

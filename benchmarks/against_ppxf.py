@@ -1,10 +1,10 @@
-"""The whole default command beside another checkout and pPXF on the same spectra, one core each.
+"""Times the default command against another checkout and pPXF, on the same spectra and one core.
 
 python benchmarks/against_ppxf.py CHECKOUT GALAXIES.fits LINES.fits MANGA.fits
 
 The first two files hold rows at redshift 0.01 and FWHM 2.8 A, without and with emission lines; the
 third holds MaNGA spectra, which are repeated so that start-up counts no more than for the others.
-CHECKOUT has its own .venv. Times are CPU seconds per spectrum, and pPXF's are from a sample.
+CHECKOUT has its own .venv. Times are CPU seconds per spectrum, and pPXF is timed on a sample.
 """
 
 import sys
@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from astropy.io import fits
 from threadpoolctl import threadpool_limits
 
 import losvd
@@ -20,22 +21,16 @@ from measuring import cpu_seconds, run_losvd
 from peer_ppxf import fit_with_ppxf
 
 MOCKS = {"redshift": 0.01, "fwhm": 2.8}
-TURNS, REPEATS = 1, 12
+REPEATS = 12
 SAMPLED = {False: 12, True: 4}  # without and with gas
 
 
 def repeated(path: str, folder: Path) -> Path:
     """Return a copy of a file of MaNGA rows in which those with data appear `REPEATS` times."""
-    from astropy.io import fits
-
     with fits.open(path) as file:
         count = len(file["FLUX"].data)
-        rows = np.tile(
-            np.flatnonzero(
-                np.any(file["IVAR"].data > 0, axis=1) & ~np.all(file["MASK"].data > 0, axis=1)
-            ),
-            REPEATS,
-        )
+        has_data = np.any(file["IVAR"].data > 0, axis=1) & ~np.all(file["MASK"].data > 0, axis=1)
+        rows = np.tile(np.flatnonzero(has_data), REPEATS)
         for part in file:
             if part.data is not None and len(part.data) == count:
                 part.data = part.data[rows]
@@ -50,7 +45,7 @@ def command_seconds(python: Path, path: Path | str, settings: dict, output: Path
 
 
 def ppxf_seconds(fit: losvd.Fit, lean: bool, gas: bool, alike: bool) -> float:
-    """Spectra that are `alike` in redshift and resolution share the templates' preparation."""
+    """Time pPXF; spectra that are `alike` in redshift and resolution share their templates."""
     library = losvd.load_library(None, losvd.Registry())
     chosen = np.flatnonzero(fit.fitted)
     chosen = chosen[:: len(chosen) // SAMPLED[gas] if alike else 1][: SAMPLED[gas]]
@@ -74,11 +69,9 @@ def main(folder: Path, checkout: str, galaxies: str, lines: str, manga: str) -> 
     for number, (label, (path, settings)) in enumerate(sets.items()):
         for python in pythons:
             command_seconds(python, path, settings | {"bins": "0,1"}, output)
-        turns = [
-            [command_seconds(one, path, settings, output) for one in pythons] for _ in range(TURNS)
-        ]
+        seconds = [command_seconds(python, path, settings, output) for python in pythons]
         fit = losvd.load(output)
-        theirs, ours = np.min(turns, axis=0) / len(fit)
+        theirs, ours = np.array(seconds) / len(fit)
         peers = [ppxf_seconds(fit, lean, number > 0, number < 2) for lean in (False, True)]
         cells = [f"{1 - fit.flagged('not_converged').mean():.1%}", f"{ours:.3f}"]
         cells += [f"{other:.3f} | {ours / other:.2f}" for other in (theirs, *peers)]

@@ -1,4 +1,4 @@
-"""Start-up and each kind of prior, beside another checkout in the same run.
+"""Times start-up and each kind of prior, in this checkout and in another.
 
 python benchmarks/against_release.py CHECKOUT MOCKS.fits
 

@@ -1,4 +1,4 @@
-"""How often the 68% errors hold the truth. Prints the tables of docs/calibration.md.
+"""How often the 68% intervals contain the true values. Prints the tables of docs/calibration.md.
 
 python benchmarks/calibration.py FOLDER FIGURE.png
 
@@ -27,23 +27,24 @@ TEMPLATES = load_library(None, losvd.Registry())
 
 
 def scores(table: Table, mocks: Mocks) -> Table:
-    """Return, for each spectrum, whether each error holds the truth, and the misses."""
+    """Return, for each spectrum, whether each 68% interval contains the truth, and the errors."""
     truth, scored = mocks.truth(), Table()
     for name in QUANTITIES:
         if name in table.colnames:
-            miss = table[name].value - truth[name]
-            scored[name] = np.abs(miss) <= table[f"{name}_err"].value
-            scored[f"{name}_miss"] = np.abs(miss / truth[name] if name == "sigma" else miss)
+            error = table[name].value - truth[name]
+            scored[name] = np.abs(error) <= table[f"{name}_err"].value
+            scored[f"{name}_error"] = np.abs(error / truth[name] if name == "sigma" else error)
     return scored
 
 
 def print_table(heading: str, rows: dict[str, Table]) -> None:
-    print(f"\n| {heading} | V | sigma | h3 | h4 | std | Miss in V | in sigma | in h4 |")
+    """Print the coverage of each quantity, and the 68th percentiles of the absolute errors."""
+    print(f"\n| {heading} | V | sigma | h3 | h4 | std | Error in V | in sigma | in h4 |")
     print("|---" * 9 + "|")
     for label, scored in rows.items():
         cells = [f"{np.mean(scored[n]):.0%}" if n in scored.colnames else "" for n in QUANTITIES]
         for name, style in (("v", ".1f"), ("sigma", ".1%"), ("h4", ".3f")):
-            cells.append(format(np.quantile(scored[f"{name}_miss"], 0.68), style))
+            cells.append(format(np.quantile(scored[f"{name}_error"], 0.68), style))
         print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 
@@ -58,14 +59,14 @@ def draw(cases: Table, methods: dict[str, Table], path: Path) -> None:
             axes.axhline(68, color="0.6", lw=1)
             for method, scored in methods.items():
                 if name in scored.colnames:
-                    held = [100 * np.mean(scored[name][cases[by] == value]) for value in values]
-                    axes.plot(ticks, held, "o" if by == "stars" else "o-", label=method, ms=4)
+                    percent = [100 * scored[name][cases[by] == value].mean() for value in values]
+                    axes.plot(ticks, percent, "o" if by == "stars" else "o-", label=method, ms=4)
             axes.set(ylim=(0, 100), xlabel="" if by == "stars" else label)
             axes.tick_params("x", rotation=90 * (by == "stars"), labelsize="small")
     for axes, name in zip(grid[0], ("V", "sigma", "h3", "h4", "std"), strict=True):
         axes.set_title(name)
     grid[0, 0].legend(frameon=False)
-    figure.supylabel("Truth within the 68% error (%)", fontsize="medium")
+    figure.supylabel("Coverage of the 68% interval (%)", fontsize="medium")
     figure.savefig(path, dpi=90)
 
 
@@ -87,7 +88,11 @@ def coverage(folder: Path, figure: Path, rng: np.random.Generator) -> None:
     for sigma in SIGMAS:
         some = cases["sigma"] == sigma
         flagged = 1 - fit.flagged("ok")[some].mean()
-        print(f"sigma {sigma}: band {inside[some][bright[some]].mean():.0%}, flags {flagged:.0%}")
+        print(
+            f"At sigma {sigma}, the 68% band contains the true LOSVD at "
+            f"{inside[some][bright[some]].mean():.0%} of the velocities, "
+            f"and {flagged:.0%} of the spectra are flagged."
+        )
 
 
 def random_mocks(folder: Path, count: int, rng: np.random.Generator, *instrument) -> Mocks:
@@ -104,7 +109,7 @@ def faulty_noise(folder: Path, rng: np.random.Generator) -> None:
     spectra = mocks.spectra
     rays = spectra.flux.copy()
     for row in rays:
-        # One or two pixels each, from 5 to 100 times the noise.
+        # Each cosmic ray covers one or two pixels, and is 5 to 100 times the noise.
         for pixel in rng.integers(50, len(row) - 50, 5):
             row[pixel : pixel + rng.integers(1, 3)] += 0.1 * 20 ** rng.random()
     faults = {
@@ -113,8 +118,8 @@ def faulty_noise(folder: Path, rng: np.random.Generator) -> None:
         "five cosmic rays": replace(spectra, flux=rays),
     }
     white = (spectra.flux - mocks.clean) / spectra.error
-    shared = (2 * white + np.roll(white, 1, axis=1)) / np.sqrt(5)
-    faults["correlation 0.4"] = replace(spectra, flux=mocks.clean + shared * spectra.error)
+    correlated = (2 * white + np.roll(white, 1, axis=1)) / np.sqrt(5)
+    faults["correlation 0.4"] = replace(spectra, flux=mocks.clean + correlated * spectra.error)
     fits = {fault: losvd.fit(faulty, window=WINDOW) for fault, faulty in faults.items()}
     print_table("Fault", {fault: scores(fit.table, mocks) for fault, fit in fits.items()})
 

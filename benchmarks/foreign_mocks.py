@@ -15,7 +15,8 @@ INSTRUMENT = losvd.Spectrograph(4800, 5600, pixel=1.25, fwhm=3.2)
 WINDOW = (4800, 5500)
 REDSHIFT = 0.01
 VELOCITY = np.arange(-2600, 2601, 5.0)
-# The first two share MILES's spectra with the default library, and the rest are independent of it.
+# The first two share MILES's spectra with the default library. The rest are independent of it,
+# except that its youngest and most metal-poor populations are modelled on MaStar's.
 LIBRARIES = {
     "MILES stars": "miles:miles_thin",
     "M11 MILES populations": "miles:m11_miles",
@@ -38,16 +39,16 @@ def foreign_library(folder: Path, label: str) -> losvd.Library:
 def old_mixes(library: losvd.Library, count: int, rng: np.random.Generator) -> np.ndarray:
     """Return (count, P) random mixes, without hot, carbon and M stars or young populations."""
     default = load_library(None, losvd.Registry())
-    galaxy = _lines(default)[np.argmin(abs(default.ages - 10) + abs(default.metallicities))]
-    alike = [np.corrcoef(row, galaxy)[0, 1] > 0.9 for row in _lines(library)]
+    galaxy = _normalised(default)[np.argmin(abs(default.ages - 10) + abs(default.metallicities))]
+    similar = [np.corrcoef(row, galaxy)[0, 1] > 0.9 for row in _normalised(library)]
     wavelength = library.wavelengths.values
-    whole = np.isfinite(library.flux[:, (wavelength > 3900) & (wavelength < 6800)]).all(axis=1)
-    flux = library.flux[whole & alike]
+    complete = np.isfinite(library.flux[:, (wavelength > 3900) & (wavelength < 6800)]).all(axis=1)
+    flux = library.flux[complete & similar]
     flux = flux / np.nanmedian(flux[:, abs(wavelength - 5100) < 400], 1)[:, None]
     return rng.dirichlet(np.full(len(flux), 6 / len(flux)), count) @ flux
 
 
-def _lines(library: losvd.Library) -> np.ndarray:
+def _normalised(library: losvd.Library) -> np.ndarray:
     wavelength, air = np.arange(*WINDOW), library.wavelengths.to("air")
     flux = [np.interp(wavelength, air, row) for row in np.nan_to_num(library.flux, nan=1)]
     return ndimage.gaussian_filter1d(flux, 2) / ndimage.gaussian_filter1d(flux, 40)
@@ -67,7 +68,7 @@ def _bulge_and_disk(rng: np.random.Generator, count: int) -> np.ndarray:
 
 
 def _anisotropic(rng: np.random.Generator, count: int) -> np.ndarray:
-    """A flat rotation curve's orbits, from radial (cusped) to tangential (flat-topped)."""
+    """Orbits in an isothermal potential, from radial (peaked) to tangential (flat-topped)."""
     beta, angle = rng.uniform(-2, 0.7), np.arcsin(rng.uniform(-1, 1, count))
     if beta > 0:
         return rng.normal(size=count) * np.sqrt(1 - beta * np.cos(angle) ** 2 * 1.3)
@@ -75,8 +76,8 @@ def _anisotropic(rng: np.random.Generator, count: int) -> np.ndarray:
     return -beta * np.cos(angle) * np.cos(phase) + rng.normal(0, 0.6, count)
 
 
-def _bound(rng: np.random.Generator, count: int) -> np.ndarray:
-    """A polytrope's, which ends at the escape velocity."""
+def _polytrope(rng: np.random.Generator, count: int) -> np.ndarray:
+    """An isotropic polytrope, whose LOSVD ends at the escape velocity."""
     index = rng.uniform(3, 12)
     return rng.beta(index, index, count)
 
@@ -85,7 +86,7 @@ SHAPES = {
     "disk": _disk,
     "bulge and disk": _bulge_and_disk,
     "anisotropic": _anisotropic,
-    "isotropic": _bound,
+    "isotropic": _polytrope,
 }
 
 
@@ -139,7 +140,7 @@ def make_mocks(
 
 
 def true_values(velocity: np.ndarray, density: np.ndarray) -> list[float]:
-    """Return V, sigma, h3 and h4, by a least-squares fit of its own, and the true dispersion."""
+    """Return V, sigma, h3 and h4 from an independent least-squares fit, and the true dispersion."""
 
     def series(height, v, sigma, h3, h4):
         w = (velocity - v) / sigma

@@ -45,5 +45,5 @@ def environment_of(checkout: Path) -> dict[str, str]:
 
 
 def cpu_seconds() -> float:
-    """CPU time so far, of this process and its finished children."""
+    """Return the CPU time so far of this process and its finished children."""
     return time.process_time() + sum(os.times()[2:4])

@@ -33,7 +33,7 @@ PRIORS = ("sp", "rw", "ar1", "ar2", "ar3", "bspline3", "bspline4")
 
 @dataclass
 class Trial:
-    """A fit beside its truth."""
+    """A fit of simulated spectra, with their true LOSVDs."""
 
     fit: losvd.Fit
     truth: np.ndarray  # (B, V)
@@ -45,19 +45,21 @@ class Trial:
         return cls(fit, simulation.losvd_on(fit.velocity), simulation.truth["std"][0])
 
     def misplaced(self) -> float:
+        """The fraction of the light that is put at the wrong velocity."""
         return 0.5 * abs(self.fit.losvd_mean - self.truth).sum(axis=1).mean()
 
+    @property
+    def bright(self) -> np.ndarray:
+        """(B, V) true where the true LOSVD is over 5% of its peak."""
+        return self.truth > 0.05 * self.truth.max()
+
     def inside_band(self) -> float:
-        """The share of velocities with over 5% of the peak whose truth is in the 1-99% band."""
+        """The fraction of the `bright` velocities at which the 1-99% band contains the truth."""
         low, high = self.fit.losvd_quantiles[:, 1], self.fit.losvd_quantiles[:, 5]
-        return ((low <= self.truth) & (self.truth <= high))[
-            self.truth > 0.05 * self.truth.max()
-        ].mean()
+        return ((low <= self.truth) & (self.truth <= high))[self.bright].mean()
 
     def band_width(self) -> float:
-        return np.diff(self.fit.losvd_hdi68, axis=1)[:, 0][
-            self.truth > 0.05 * self.truth.max()
-        ].mean()
+        return np.diff(self.fit.losvd_hdi68, axis=1)[:, 0][self.bright].mean()
 
     def separated(self) -> float:
         """How often the posterior mean dips by 10% between peaks on either side of zero."""
@@ -69,11 +71,14 @@ class Trial:
         return found / len(self.truth)
 
     def companion_seen(self) -> float:
-        """How often the light at 400-600 km/s exceeds that at 100-300 by three errors."""
+        """How often the light at 400-600 km/s exceeds that at 100-300 by 3 sigma."""
         velocity = self.fit.velocity
         contrast = 1.0 * (abs(velocity - 500) <= 100) - (abs(velocity - 200) <= 100)
         error = np.sqrt(contrast @ self.fit.losvd_covariance @ contrast)
         return np.mean(self.fit.losvd_mean @ contrast > 3 * error)
+
+    def chi2(self) -> float:
+        return np.mean(self.fit.table["chi2"])
 
     def std_bias(self) -> float:
         return np.mean(self.fit.table["std"]) / self.true_std - 1
@@ -111,17 +116,12 @@ def present(path: Path, trials: dict[str, dict[str, Trial]], **measures: str) ->
     for measure, style in measures.items():
         print(f"\n| {measure} | {' | '.join(columns)} |\n" + "|---" * (len(columns) + 1) + "|")
         for label, by_column in trials.items():
-            values = [
-                np.mean(trial.fit.table["chi2"]) if measure == "chi2" else getattr(trial, measure)()
-                for trial in by_column.values()
-            ]
-            print(
-                f"| {label} | {' | '.join(format(value, style) for value in values)} |", flush=True
-            )
+            cells = [format(getattr(trial, measure)(), style) for trial in by_column.values()]
+            print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 
 def counter_rotating_spaxel(distance: float) -> losvd.Simulation:
-    """Noisy copies, at S/N 100, of a spaxel on the major axis of two equal, opposed disks."""
+    """Return copies at S/N 100 of a major-axis spaxel of two equal, counter-rotating disks."""
     disks = {"counter_rotating": 0.5, "v_rot": 150, "sigma": 60, "pa": 0, "inclination": 80}
     cube = losvd.simulate_cube(15, snr=1e6, instrument=INSTRUMENT, **disks)
     spaxel = np.argmin(np.hypot(cube.spectra.x, cube.spectra.y - distance))

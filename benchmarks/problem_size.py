@@ -1,4 +1,4 @@
-"""The cost of a long window, and of the whole library.
+"""The cost of fitting a long window, and of using every template without reduction.
 
 python benchmarks/problem_size.py
 """
@@ -13,7 +13,7 @@ COUNT = 30
 
 
 def seconds_per_spectrum(pixels: int, prior: str) -> float:
-    """The whole fit, preparation of the templates included, on pixels of 1.25 A at rest."""
+    """Time the whole fit, with the preparation of the templates, on pixels of 1.25 A at rest."""
     low = 4750 if pixels < 1000 else 3800
     instrument = losvd.Spectrograph(low, low + 1.25 * pixels)
     spectra = losvd.simulate_spectra(

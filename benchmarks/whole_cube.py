@@ -1,4 +1,4 @@
-"""A full-size MUSE cube with no options, beside any other checkouts.
+"""The time and memory of a default fit of a full-size MUSE cube, here and in other checkouts.
 
 python benchmarks/whole_cube.py [CHECKOUT ...]
 
@@ -39,7 +39,7 @@ def write_muse_cube(path: Path) -> None:
 
 
 def anonymous_memory(process: psutil.Process) -> float:
-    """GB held by a process and its workers, without memory-mapped files."""
+    """Return the GB that a process and its workers use, without memory-mapped files."""
     try:
         usage = [member.memory_info() for member in (process, *process.children(recursive=True))]
     except psutil.Error:
@@ -63,7 +63,7 @@ def run_once(checkout: Path, cube: Path) -> tuple[int, float, float]:
 
 def main(folder: Path) -> None:
     write_muse_cube(cube := folder / "cube.fits")
-    # In turns, so that a change in the machine's speed reaches all alike.
+    # The checkouts alternate, so that a change in the machine's speed affects them equally.
     for checkout in [Path(__file__).parents[1], *map(Path, sys.argv[1:])] * ROUNDS:
         bins, seconds, peak = run_once(checkout, cube)
         print(f"{checkout}: {bins} bins, {seconds:.0f} s, peak {peak:.2f} GB", flush=True)
