@@ -1,4 +1,4 @@
-"""A decomposition beside two-component pPXF that is started at the truth.
+"""Compares a decomposition with two-component pPXF, which is started at the true values.
 
 python benchmarks/decomposition_ppxf.py FIT.h5 PARTS.h5 TRUTH.fits
 
@@ -15,9 +15,8 @@ from ppxf import ppxf_util
 from ppxf.ppxf import ppxf
 
 import losvd
-from losvd.prepare.libraries import load_library
 
-APART = 120.0  # km/s
+APART = 120.0  # km/s; only bins whose components differ this much in velocity are compared
 NAMES = ("v1", "v2", "sigma1", "sigma2", "share2")
 
 
@@ -34,8 +33,8 @@ def binned_truth(fit, spaxels):
 
 
 def two_component_ppxf(fit, truth, numbers):
-    """Return (n, 5) values of `NAMES`; each component has every fourth template."""
-    library, redshift = load_library(None, losvd.Registry()), fit.data.redshift[0]
+    """Return (n, 5) values of `NAMES`; each component has every fourth MIUSCAT template."""
+    library, redshift = losvd.load_library("miuscat"), fit.data.redshift[0]
     rest = fit.data.wavelengths.at_rest(redshift)
     inside = (rest > fit.settings.window[0]) & (rest < fit.settings.window[1])
     rest, native = rest[inside], library.wavelengths.to("air")
@@ -43,6 +42,7 @@ def two_component_ppxf(fit, truth, numbers):
     near = (native > rest[0] * 0.988) & (native < rest[-1] * 1.012)
     fwhm = np.nanmedian(fit.data.fwhm) / (1 + redshift)
     width = np.sqrt(fwhm**2 - library.fwhm**2) / losvd.FWHM_PER_SIGMA
+    # Each age has four metallicities, which are taken in turn.
     order = np.lexsort([library.metallicities, library.ages]).reshape(-1, 4)
     chosen = order[np.arange(len(order)), np.arange(len(order)) % 4]
     matched = [ppxf_util.varsmooth(native[near], row[near], width) for row in library.flux[chosen]]
@@ -77,19 +77,13 @@ def main(fit_path, parts_path, truth_path):
     numbers = np.flatnonzero(abs(truth["v1"] - truth["v2"]) > APART)
     start = time.process_time()
     theirs = two_component_ppxf(fit, truth, numbers)
-    print(
-        f"{len(numbers)} bins; pPXF took {(time.process_time() - start) / len(numbers):.2f} s each"
-    )
-    print("| 68th percentile of the miss | losvd | pPXF |")
+    seconds = (time.process_time() - start) / len(numbers)
+    print(f"pPXF took {seconds:.2f} s for each of {len(numbers)} bins.")
+    print("| 68th percentile of the absolute error | losvd | pPXF |\n|---|---|---|")
     for name, values in zip(NAMES, theirs.T, strict=True):
-        misses = abs(
-            np.array([parts.table[name].value[numbers], values]) - truth[name].value[numbers]
-        )
-        print(
-            f"| {name} |",
-            " | ".join(f"{one:.3g}" for one in np.quantile(misses, 0.68, axis=1)),
-            "|",
-        )
+        found = np.array([parts.table[name].value[numbers], values])
+        errors = np.quantile(abs(found - truth[name].value[numbers]), 0.68, axis=1)
+        print(f"| {name} | {errors[0]:.3g} | {errors[1]:.3g} |")
 
 
 if __name__ == "__main__":
