@@ -46,7 +46,7 @@ def command_seconds(python: Path, path: Path | str, settings: dict, output: Path
 
 def ppxf_seconds(fit: losvd.Fit, lean: bool, gas: bool, alike: bool) -> float:
     """Time pPXF; spectra that are `alike` in redshift and resolution share their templates."""
-    library = losvd.load_library(None, losvd.Registry())
+    library = losvd.load_library()
     chosen = np.flatnonzero(fit.fitted)
     chosen = chosen[:: len(chosen) // SAMPLED[gas] if alike else 1][: SAMPLED[gas]]
     start = cpu_seconds()

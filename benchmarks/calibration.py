@@ -23,7 +23,7 @@ from peer_ppxf import MOMENTS, fit_with_ppxf
 SNRS = (10, 25, 50, 100, 200)
 SIGMAS = (30, 60, 120, 250, 400)
 QUANTITIES = (*MOMENTS, "std")
-TEMPLATES = load_library(None, losvd.Registry())
+TEMPLATES = load_library()
 
 
 def scores(table: Table, mocks: Mocks) -> Table:

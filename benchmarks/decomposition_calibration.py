@@ -1,4 +1,4 @@
-"""How often a decomposition's errors hold the truth, and how often it sees what is not there.
+"""The coverage of a decomposition's errors, and how often it finds a false second component.
 
 python benchmarks/decomposition_calibration.py FOLDER [--pairs 24] [--singles 20] [--seed 4]
 
@@ -14,12 +14,12 @@ import losvd
 from decomposition_mocks import PAIRS, pairs, singles
 
 QUANTITIES = ("v", "sigma", "share", "age", "metallicity")
-# A decomposition takes only a first estimate from its fit, so short chains do.
+# A decomposition takes only a first estimate from its fit, so short chains are enough.
 SHORT = {"iterations": 40, "max_extension": 1}
 
 
-def misses(parts, truth):
-    """Return (quantity, component, bin) misses, in units of the errors."""
+def pulls(parts, truth):
+    """Return (quantity, component, bin) differences from the true values, in units of sigma."""
     table = parts.table
     # Near equal shares, either component may come out the brighter.
     orders = [(1, 2), (2, 1)]
@@ -51,29 +51,31 @@ def main():
     for kind, galaxy in pairs(given.folder, given.pairs, given.seed):
         fit = galaxy.fit(**SHORT)
         parts = losvd.decompose(fit, jobs=1)
-        miss = abs(misses(parts, galaxy.truth(fit)))
-        held = [np.mean(miss < errors, axis=(1, 2)) for errors in (1, 2)]
-        rows.append((kind, parts.evidence, *held))
+        pull = abs(pulls(parts, galaxy.truth(fit)))
+        covered = [np.mean(pull < limit, axis=(1, 2)) for limit in (1, 2)]
+        rows.append((kind, parts.evidence, *covered))
         flags = parts.table["flags"][np.nanargmax(parts.table["snr"])]
-        print(f"{kind}, {len(fit)} bins, {flags}: {parts.verdict()} {held[0].round(2)}", flush=True)
+        print(f"{kind}, {len(fit)} bins, {flags}: {parts.verdict()}")
+        print("  Coverage at 1 sigma:", covered[0].round(2), flush=True)
     print(f"| Galaxies | Said to have two | To counter-rotate | {' | '.join(QUANTITIES)} |")
     for kind in (*PAIRS, "all"):
         if chosen := [row[1:] for row in rows if kind in (row[0], "all")]:
-            evidence, once, twice = zip(*chosen, strict=True)
-            said = [
+            evidence, within_1_sigma, within_2_sigma = zip(*chosen, strict=True)
+            counts = [
                 sum(e[name] >= 0.9 for e in evidence) for name in ("p_two", "p_counter_rotating")
             ]
-            cells = [*said, *(f"{share:.0%}" for share in np.mean(once, axis=0))]
+            cells = [*counts, *(f"{share:.0%}" for share in np.mean(within_1_sigma, axis=0))]
             print(f"| {len(chosen)} {kind} | {' | '.join(map(str, cells))} |")
     if rows:
-        print("Within two errors:", np.mean(twice, axis=0).round(2))
+        print("Coverage at 2 sigma:", np.mean(within_2_sigma, axis=0).round(2))
 
-    chances = []
+    probabilities = []
     for kind, galaxy in singles(given.folder, given.singles, given.seed):
         parts = losvd.decompose(galaxy.fit(**SHORT), jobs=1)
-        chances.append(parts.evidence["p_two"])
+        probabilities.append(parts.evidence["p_two"])
         print(f"one component, {kind}: {parts.verdict()}", flush=True)
-    print(f"{np.sum(np.array(chances) >= 0.9)} of {len(chances)} with one are said to have two.")
+    false = np.sum(np.array(probabilities) >= 0.9)
+    print(f"{false} of {len(probabilities)} galaxies with one component are said to have two.")
 
 
 if __name__ == "__main__":

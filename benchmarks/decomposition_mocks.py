@@ -60,7 +60,7 @@ def _library(folder: Path, label: str) -> losvd.Library:
 
 
 def _stars(library, age, metallicity, rng):
-    """Return the moving copies and the labels of a mix of populations around these values."""
+    """Return a mix of populations near these values at each velocity, and its log age and [M/H]."""
     if library.ages is None:
         mix, labels = old_mixes(library, 1, rng)[0], [np.nan, np.nan]
     else:
@@ -75,27 +75,27 @@ def _stars(library, age, metallicity, rng):
 
 def _shape(name, v, sigma, rng):
     """Return (N, V) LOSVDs, whose tails point against the rotation as those of real disks do."""
-    lean = (v / np.abs(v).max())[:, None]
+    rotation = (v / np.abs(v).max())[:, None]
     w = (VELOCITY - v[:, None]) / sigma[:, None]
 
-    def bell(centre, width):
+    def gaussian(centre, width):
         return np.exp(-0.5 * ((w - centre) / width) ** 2) / width
 
-    light = bell(0, 1)
+    light = gaussian(0, 1)
     if name in ("hermite", "mild"):
         h3, h4 = rng.uniform([0.06, -0.04], [0.14, 0.08]) * (0.3 if name == "mild" else 1)
         third, fourth = special.eval_hermite(3, w) / 48**0.5, special.eval_hermite(4, w) / 384**0.5
-        light = light * np.maximum(1 - h3 * lean * third + h4 * fourth, 0)
+        light = light * np.maximum(1 - h3 * rotation * third + h4 * fourth, 0)
     elif name == "skewed":
-        light = 0.6 * bell(0.4 * lean, 0.65) + 0.4 * bell(-0.6 * lean, 1.15)
+        light = 0.6 * gaussian(0.4 * rotation, 0.65) + 0.4 * gaussian(-0.6 * rotation, 1.15)
     elif name == "winged":
-        light = 0.8 * bell(0, 0.85) + 0.2 * bell(0, 1.9)
+        light = 0.8 * gaussian(0, 0.85) + 0.2 * gaussian(0, 1.9)
     elif name == "edge-on":
-        # Stars before and behind the line of nodes show less of their speed.
+        # Stars in front of and behind the line of nodes have a smaller projected velocity.
         depth = np.linspace(0, 3, 16)
         lag = (v / sigma)[:, None] * (1 / np.hypot(1, depth) - 1)
         light = sum(
-            np.exp(1 - np.hypot(1, d)) * bell(lag[:, [n]], 0.8) for n, d in enumerate(depth)
+            np.exp(1 - np.hypot(1, d)) * gaussian(lag[:, [n]], 0.8) for n, d in enumerate(depth)
         )
     return light / light.sum(axis=1, keepdims=True)
 
@@ -103,21 +103,21 @@ def _shape(name, v, sigma, rng):
 def make_galaxy(
     folder: Path, kind: str, stars: str, size: int, rng, share=0.0, slit=False
 ) -> Galaxy:
-    """Return one of `PAIRS`, with this `share` in its second component, or one of `SINGLES`."""
-    pa, tilt = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(50, 72))
+    """Return one of `PAIRS`, with this `share` of light in component 2, or one of `SINGLES`."""
+    pa, inclination = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(50, 72))
     steps = _FIELD / size * (np.arange(size) - (size - 1) / 2)
     x, y = (one.ravel() + rng.uniform(-1, 1) for one in np.meshgrid(steps, steps))
     if slit:
         x, y = np.outer([np.cos(pa), np.sin(pa)], steps)
     major, minor = x * np.cos(pa) + y * np.sin(pa), y * np.cos(pa) - x * np.sin(pa)
-    radius = np.hypot(major, minor / np.cos(tilt)) + 1e-6
+    radius = np.hypot(major, minor / np.cos(inclination)) + 1e-6
 
     def disk(sense, length, sigma):
         speed = (
             sense * rng.uniform(140, 220) * (1 - np.exp(-radius / rng.uniform(0.3, 0.6) / length))
         )
         width = sigma * (1 + rng.uniform(0.2, 0.7) * np.exp(-radius / 4))
-        return np.exp(-radius / length), speed * np.sin(tilt) * major / radius, width
+        return np.exp(-radius / length), speed * np.sin(inclination) * major / radius, width
 
     old = rng.uniform(6, 12)
     parts, ages = [disk(1, 7, rng.uniform(50, 85))], [old, old]
@@ -162,7 +162,7 @@ def make_galaxy(
 
 
 def pairs(folder: Path, count: int, seed: int):
-    """Yield the kind and the galaxy of each of `count` with two components; a fifth are slits."""
+    """Yield the kind and the galaxy for `count` two-component galaxies; a fifth are slits."""
     for number in range(count):
         rng = np.random.default_rng([seed, number])
         kind, stars = PAIRS[number % len(PAIRS)], POPULATIONS[number % len(POPULATIONS)]
@@ -172,7 +172,7 @@ def pairs(folder: Path, count: int, seed: int):
 
 
 def singles(folder: Path, count: int, seed: int):
-    """Yield the kind and the galaxy of each of `count` with one component."""
+    """Yield the kind and the galaxy for `count` one-component galaxies."""
     libraries = (*POPULATIONS, *STARS)
     for number in range(count):
         kind, stars = SINGLES[number % 5], libraries[(number + number // 5) % 5]

@@ -1,4 +1,4 @@
-"""The cost of a decomposition, over that of its fit, as the bins grow in number.
+"""The cost of a decomposition relative to that of its fit, against the number of bins.
 
 python benchmarks/decomposition_speed.py [SIZE ...]
 
@@ -24,9 +24,9 @@ def timed(function, *arguments, **settings):
 
 
 def main(sizes):
-    # Once beforehand, so that no import or compilation is timed.
+    # A first run is discarded, so that no import or compilation is timed.
     losvd.decompose(losvd.fit(losvd.simulate_spectra().spectra, **SETTINGS), jobs=1)
-    print("| Bins | Fit, s a bin | Decomposition, s a bin | Ratio | Peak memory so far, GB |")
+    print("| Bins | Fit, s per bin | Decomposition, s per bin | Ratio | Peak memory, GB |")
     for size in sizes:
         spectra = losvd.simulate_cube(size, counter_rotating=0.35, age2=2, snr=150).spectra
         some = list(range(0, size**2, max(size**2 // SAMPLE, 1)))

@@ -18,6 +18,7 @@ import losvd
 from losvd.prepare.libraries import read_library
 
 C = 299792.458
+# In "families" the Balmer and forbidden lines have different profiles; "hit" has only cosmic rays.
 KINDS = (
     "plain", "outflow", "horns", "families", "offset", "starburst", "broad", "iron", "none", "hit",
 )  # fmt: skip
@@ -41,8 +42,8 @@ def narrow_profile(kind: str, v: float, rng: np.random.Generator) -> np.ndarray:
         counts = np.histogram(ring, np.append(VELOCITY, VELOCITY[-1] + 5) - 2.5)[0]
         profile = gaussian_filter1d(counts * (1 + rng.uniform(-1, 1) * (VELOCITY - v) / 600), 6)
     elif kind in ("outflow", "starburst", "broad", "iron"):
-        centre, reach = v - rng.uniform(0, 250), rng.uniform(120, 260)
-        wing = 1 / np.cosh((VELOCITY - centre) / reach)
+        centre, width = v - rng.uniform(0, 250), rng.uniform(120, 260)
+        wing = 1 / np.cosh((VELOCITY - centre) / width)
         share = rng.uniform(0.15, 0.45) if kind == "outflow" else rng.uniform(0, 0.25)
         profile = (1 - share) * profile / profile.sum() + share * wing / wing.sum()
     return profile / profile.sum()

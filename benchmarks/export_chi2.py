@@ -3,7 +3,7 @@
 python benchmarks/export_chi2.py [XSL_FOLDER]
 
 Each bin's mean LOSVD is changed in V, sigma, h3 or h4, both ways, and histogrammed as an orbit
-model's would be. The table has the percentiles of the ratio of the two rises in chi-squared.
+model's would be. The table has the percentiles of the ratio of the two increases in chi-squared.
 """
 
 import sys
@@ -28,7 +28,7 @@ CASES = {
 
 
 def changes(density, velocity: np.ndarray, v: float, sigma: float) -> np.ndarray:
-    """Return (4, V), half the difference between trials either side of an LOSVD."""
+    """Return (4, V), the changes of an LOSVD for small steps in V, sigma, h3 and h4."""
     w = (velocity - v) / sigma
     stretched = [density(v + (velocity - v) / factor) / factor for factor in (1.05, 0.95)]
     hermite = [
@@ -46,7 +46,7 @@ def changes(density, velocity: np.ndarray, v: float, sigma: float) -> np.ndarray
 
 
 def ratios(spectra: losvd.Spectra, **settings) -> np.ndarray:
-    """Return (bins, 4), the export's rise in chi-squared over the likelihood's."""
+    """Return (bins, 4), the export's increase in chi-squared divided by the likelihood's."""
     fit = losvd.fit(spectra, jobs=1, **settings)
     options = {"dynamite": {"psf": 1, "pa": 0, "v_sys": 0, "drop_flags": "none"}}
     with tempfile.TemporaryDirectory() as folder:

@@ -38,7 +38,7 @@ def foreign_library(folder: Path, label: str) -> losvd.Library:
 
 def old_mixes(library: losvd.Library, count: int, rng: np.random.Generator) -> np.ndarray:
     """Return (count, P) random mixes, without hot, carbon and M stars or young populations."""
-    default = load_library(None, losvd.Registry())
+    default = load_library()
     galaxy = _normalised(default)[np.argmin(abs(default.ages - 10) + abs(default.metallicities))]
     similar = [np.corrcoef(row, galaxy)[0, 1] > 0.9 for row in _normalised(library)]
     wavelength = library.wavelengths.values

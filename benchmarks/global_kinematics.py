@@ -34,7 +34,7 @@ TWO_POPULATIONS = (
 
 
 def plain_sums(result, x, y, light, v, sigma):
-    """Return the textbook sums over the spaxels within a result's aperture."""
+    """Return the quantities of `SUMS` by their definitions, from the spaxels in the aperture."""
     x, y, angle = x - result["x0"], y - result["y0"], np.radians(result["pa"])
     major = y * np.cos(angle) - x * np.sin(angle)
     minor = (x * np.cos(angle) + y * np.sin(angle)) / (1 - result["ellipticity"])
@@ -73,9 +73,11 @@ def simulated_disks():
         ]
         for name, truth in zip(SUMS, truths, strict=True):
             cells += [f"{result[name]:.3f} ± {result[f'{name}_err']:.3f}", f"{truth:.3f}"]
-        peer = pafit_angle(fit.data.x, fit.data.y, fit.table["v"].value, fit.independent_error("v"))
+        pafit = pafit_angle(
+            fit.data.x, fit.data.y, fit.table["v"].value, fit.independent_error("v")
+        )
         cells += [f"{result['pa_kin']:.1f} ± {result['pa_kin_err']:.1f}", disk.get("pa", 30)]
-        cells += [f"{peer[0]:.1f}", f"{result['v_sys']:.1f} ± {result['v_sys_err']:.1f}"]
+        cells += [f"{pafit[0]:.1f}", f"{result['v_sys']:.1f} ± {result['v_sys_err']:.1f}"]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
@@ -105,14 +107,14 @@ def survey(folder):
             print(f"  the survey's maps give {name} {value:.3f}; ratio {result[name] / value:.3f}")
     kept = losvd.results.usable_bins(fit)
     x, y = fit.data.x[kept] - result["x0"], fit.data.y[kept] - result["y0"]
-    peer = pafit_angle(x, y, fit.table["v"].value[kept], fit.independent_error("v")[kept])
-    print(f"  PaFit gives {peer[0]:.1f} +- {peer[1]:.1f} (3 sigma) on the same bins")
+    pafit = pafit_angle(x, y, fit.table["v"].value[kept], fit.independent_error("v")[kept])
+    print(f"  PaFit gives {pafit[0]:.1f} +- {pafit[1]:.1f} (3 sigma) on the same bins")
 
 
 def real_field(path):
     x, y, v, error = np.genfromtxt(path, skip_header=1, usecols=(1, 2, 3, 4), unpack=True)
-    ours, peer = RotationAxis(np.column_stack([x, y]), v, error).pa, pafit_angle(x, y, v, error)
-    print(f"\n{path.name}: {ours:.1f}; PaFit gives {peer[0]:.1f} +- {peer[1]:.1f} (3 sigma)")
+    ours, pafit = RotationAxis(np.column_stack([x, y]), v, error).pa, pafit_angle(x, y, v, error)
+    print(f"\n{path.name}: {ours:.1f}; PaFit gives {pafit[0]:.1f} +- {pafit[1]:.1f} (3 sigma)")
 
 
 if __name__ == "__main__":

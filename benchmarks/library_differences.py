@@ -1,4 +1,4 @@
-"""How other libraries differ from the default one: the sizes in `losvd.model.priors`.
+"""How other libraries differ from the default one, which sets the priors in `losvd.model.priors`.
 
 python benchmarks/library_differences.py FOLDER
 python benchmarks/library_differences.py XSL_FOLDER EMILES_FOLDER
@@ -22,7 +22,6 @@ from losvd.model.grid import gaussian
 from losvd.model.priors import Priors
 from losvd.pipeline.region import BinData
 from losvd.pipeline.run import plan
-from losvd.prepare.libraries import load_library
 from losvd_plugins.simulation.observing import moving_copies
 
 WINDOWS = ((4000, 4600), (4600, 5100), (4900, 5500), (5400, 6000), (6000, 6700), (8400, 8800))
@@ -85,18 +84,21 @@ def differences(
     return np.array(rows)
 
 
+def print_heading(statistic: str) -> None:
+    print(f"| {statistic} | {' | '.join(NAMES)} |\n" + "|---" * 9 + "|")
+
+
+def print_row(label: str, values: np.ndarray) -> None:
+    print(f"| {label} | {values[0]:.1f} | " + " | ".join(f"{v:.3f}" for v in values[1:]) + " |")
+
+
 def infrared(*folders: Path) -> None:
-    rng, pair = np.random.default_rng(0), [load_library(str(folder)) for folder in folders]
-    print("| Mean | " + " | ".join(NAMES) + " |\n" + "|---" * 9 + "|")
+    rng, pair = np.random.default_rng(0), [losvd.load_library(str(folder)) for folder in folders]
+    print_heading("Mean")
     for window in INFRARED_WINDOWS:
         for folder, stars, templates in zip(folders, pair, pair[::-1], strict=True):
             values = differences(stars, window, rng, templates).mean(axis=0)
-            label = "{}-{} A, stars of {}".format(*window, folder.name)
-            print(
-                f"| {label} | {values[0]:.1f} | "
-                + " | ".join(f"{v:.3f}" for v in values[1:])
-                + " |"
-            )
+            print_row("{}-{} A, stars of {}".format(*window, folder.name), values)
 
 
 def main(folder: Path) -> None:
@@ -108,10 +110,9 @@ def main(folder: Path) -> None:
                 found[label, window] = differences(library, window, rng)
 
     def row(label: str, keys: list) -> None:
-        values = np.sqrt(np.mean(np.vstack([found[key] for key in keys]) ** 2, axis=0))
-        print(f"| {label} | {values[0]:.1f} | " + " | ".join(f"{v:.3f}" for v in values[1:]) + " |")
+        print_row(label, np.sqrt(np.mean(np.vstack([found[key] for key in keys]) ** 2, axis=0)))
 
-    print("| Root mean square | " + " | ".join(NAMES) + " |\n" + "|---" * 9 + "|")
+    print_heading("Root mean square")
     for window in WINDOWS:
         row("{}-{} A".format(*window), [key for key in found if key[1] == window])
     for label in LIBRARIES:

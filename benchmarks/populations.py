@@ -1,4 +1,4 @@
-"""Ages and metallicities of populations from other libraries.
+"""How well the ages and metallicities of populations from other libraries are recovered.
 
 python benchmarks/populations.py FOLDER
 
@@ -20,7 +20,7 @@ WINDOWS = {"default": None, "4800-5500": (4800, 5500)}
 
 def main(folder: Path) -> None:
     print(
-        "| Stars | Window | n | Age factor, median | 68% | 90% | Covered | [M/H] miss | Covered |"
+        "| Stars | Window | n | Age factor, median | 68% | 90% | Covered | [M/H] error | Covered |"
     )
     print("|---" * 9 + "|")
     for label in ("MaStar populations", "ELODIE populations"):
@@ -38,13 +38,13 @@ def main(folder: Path) -> None:
         for name, window in WINDOWS.items():
             spectra = replace(rows[0], flux=flux, error=error)
             table = losvd.fit(spectra, window=window, max_extension=1, jobs=1).table
-            age, miss = table["age"].value, table["metallicity"].value - metals
+            age, offset = table["age"].value, table["metallicity"].value - metals
             factors = np.exp(np.quantile(np.abs(np.log(age / ages)), [0.5, 0.68, 0.9]))
             cells = [
                 *(f"{factor:.2f}" for factor in factors),
                 f"{np.mean(np.abs(age - ages) <= table['age_err'].value):.0%}",
-                f"{np.quantile(np.abs(miss), 0.68):.2f}",
-                f"{np.mean(np.abs(miss) <= table['metallicity_err'].value):.0%}",
+                f"{np.quantile(np.abs(offset), 0.68):.2f}",
+                f"{np.mean(np.abs(offset) <= table['metallicity_err'].value):.0%}",
             ]
             print(f"| {label} | {name} | {len(ages)} | " + " | ".join(cells) + " |", flush=True)
 

@@ -1,9 +1,9 @@
-"""What a survey costs beyond its fits, as it grows, and how soon a long table starts.
+"""A survey's overhead against the number of targets, and the start-up time of a long target list.
 
     python benchmarks/survey.py [SIZE ...]
 
-Every tenth target is missing, cut off or no spectrum at all. The fits' own time is that of
-`losvd.fit`, `losvd.joint` and `losvd.measure` on the first ten, in one warm process.
+Every tenth target is missing, truncated or not a spectrum. The time of the fits alone is that of
+`losvd.fit`, `losvd.joint` and `losvd.measure` on the first nine, in one process after a warm-up.
 """
 
 import resource
@@ -48,11 +48,11 @@ def surveyed(folder, rows):
     process = psutil.Popen([*command, "--jobs", "1"], stderr=subprocess.DEVNULL)
     while process.poll() is None:
         try:
-            held = (
+            resident = (
                 process.memory_info().rss,
                 sum(one.memory_info().rss for one in process.children()),
             )
-            peaks = np.maximum(peaks, held)
+            peaks = np.maximum(peaks, resident)
         except psutil.Error:
             pass
         time.sleep(0.2)
@@ -89,15 +89,16 @@ def main(sizes):
         rows = write_targets(folder, max(sizes))
         fits_alone(folder, [1])
         own = fits_alone(folder, range(9))
-        print(f"The fits alone: {own:.2f} CPU s for each galaxy", flush=True)
+        print(f"The fits alone take {own:.2f} CPU s for each galaxy.", flush=True)
         for size in sizes:
             seconds, (parent, worker), statuses = surveyed(folder, rows[: size + 1])
             ratio = seconds / (size - statuses.get("failed", 0)) / own
             print(
-                f"{size}: {ratio:.2f} of that; {parent:.2f} + {worker:.2f} GB; {statuses}",
+                f"A survey of {size} takes {ratio:.2f} times that, with {parent:.2f} GB in the "
+                f"main process and {worker:.2f} GB in its worker. Its outcomes are {statuses}.",
                 flush=True,
             )
-        print(f"20,000 targets start after {seconds_to_start(folder, 20_000):.1f} s")
+        print(f"A list of 20,000 targets starts after {seconds_to_start(folder, 20_000):.1f} s.")
 
 
 if __name__ == "__main__":

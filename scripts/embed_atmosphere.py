@@ -19,9 +19,8 @@ ENDS, PIXELS = (10_500.0, 26_000.0), 18_000  # 15 km/s each
 
 if __name__ == "__main__":
     spextool, pypeit = map(ZipFile, sys.argv[1:])
-    microns, transmission = fits.getdata(BytesIO(spextool.read("pyspextool/data/atran4000.fits")))[
-        :2
-    ]
+    atran = BytesIO(spextool.read("pyspextool/data/atran4000.fits"))
+    microns, transmission = fits.getdata(atran)[:2]
     text = pypeit.read("pypeit/data/arc_lines/lists/OH_R24000_lines.dat").decode()
     lines = ascii.read(text, format="fixed_width")
     wavelength = np.geomspace(*ENDS, PIXELS)

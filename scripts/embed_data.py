@@ -42,7 +42,7 @@ def read_spectra(wheel: ZipFile, pattern: str) -> tuple[list[re.Match], np.ndarr
 
 
 def packed(name: str, values: np.ndarray, dtype: type) -> dict[str, np.ndarray]:
-    """Round each row to a share of its peak that is far below any spectrum's noise."""
+    """Store each row as integers, in steps that are far below any spectrum's noise."""
     unit = np.abs(values).max(axis=1, keepdims=True) / np.iinfo(dtype).max
     return {f"{name}_counts": np.round(values / unit).astype(dtype), f"{name}_per_count": unit}
 
@@ -89,13 +89,15 @@ def abundance_patterns(wheel: ZipFile) -> tuple[np.ndarray, np.ndarray]:
     cubic = np.column_stack([scaled[:, power].prod(axis=1) for power in powers])
     residuals = lines - cubic @ np.linalg.lstsq(cubic, lines)[0]
 
-    # Each star's own errors of velocity and resolution are not abundances.
-    tents = np.maximum(1 - abs(np.linspace(0, 7, len(wavelength))[:, None] - np.arange(8)), 0)
+    # Each star's errors of velocity and resolution are removed, since they are not abundances.
+    hat_functions = np.maximum(
+        1 - abs(np.linspace(0, 7, len(wavelength))[:, None] - np.arange(8)), 0
+    )
     for residual, star in zip(residuals, lines, strict=True):
         changes = np.gradient(star), np.convolve(star, [1, -2, 1], "same")
-        errors = np.hstack([tents * change[:, None] for change in changes])
+        errors = np.hstack([hat_functions * change[:, None] for change in changes])
         residual -= errors @ np.linalg.lstsq(errors, residual)[0]
-    # Nor may a cosmic ray or one peculiar star make a pattern of its own.
+    # Outliers are limited, so that no cosmic ray or peculiar star makes a pattern of its own.
     scatter = 1.48 * np.median(abs(residuals), axis=0)
     residuals = residuals.clip(-5 * scatter, 5 * scatter)
     size = np.linalg.norm(residuals / scatter, axis=1, keepdims=True)
@@ -141,7 +143,7 @@ def imitations(
     targets: np.ndarray, donors: np.ndarray, wavelength: np.ndarray, blur: np.ndarray | float
 ) -> np.ndarray:
     """Return (T, P) mixes of sharper donors that look like the targets when blurred by a FWHM."""
-    # Light of each colour comes from other stars, so each stretch of 1000 A has its own mix.
+    # Different stars dominate at different wavelengths, so each 1000 A has its own mix.
     knots = np.linspace(wavelength[0], wavelength[-1], round(np.ptp(wavelength) / 1000) + 1)
     donors = np.vstack([donors / continuum(donors, wavelength), np.ones(len(wavelength))])
     seen, lines = blurred(donors, wavelength, blur), targets / continuum(targets, wavelength)
@@ -149,7 +151,7 @@ def imitations(
     for share in (np.interp(wavelength, knots, one) for one in np.eye(len(knots))):
         near, root = share > 0, np.sqrt(share[share > 0])
         design = seen[:, near] * root
-        # The ridge spreads the weight over many donors, which averages their noise.
+        # Regularisation spreads the weight over many donors, which averages their noise.
         gram = design @ design.T + 1e-6 * near.sum() * np.eye(len(donors))
         factor = np.linalg.cholesky(gram)
         wanted = np.linalg.solve(factor, design @ (lines[:, near] * root).T).T
@@ -164,7 +166,7 @@ def sharpened(
 ) -> np.ndarray:
     """Return (T, P) spectra with the targets' own lines, and the donors' finer detail."""
     sharp = imitations(targets, donors, wavelength, blur)
-    # Landweber's iteration corrects only what the blur lets through.
+    # Landweber's iteration corrects only the features that survive the smoothing.
     for _ in range(10):
         sharp += blurred(targets - blurred(sharp, wavelength, blur), wavelength, blur)
     return sharp
@@ -225,8 +227,8 @@ def apparent_metallicity(wheel: ZipFile, flux: np.ndarray, miuscat: Library) -> 
 def embed_extension(wheel: ZipFile) -> None:
     """Rebuild metal-poor and very young populations from MILES stars, as MIUSCAT's are built.
 
-    Mixed in as they come, their resolution and velocity zero point would become principal
-    components, which trade with the LOSVD. Beyond MILES's range they are only sharpened.
+    If they were added unchanged, their resolution and velocity zero point would become principal
+    components that are degenerate with the LOSVD. Beyond MILES's range they are only sharpened.
     """
     miuscat = Miuscat().load(None)
     wavelength = miuscat.wavelengths.values
@@ -236,7 +238,7 @@ def embed_extension(wheel: ZipFile) -> None:
 
     at, stars, _ = miles_stars(wheel)
     stars = stars[(stars[:, (at > MILES_RANGE[0]) & (at < MILES_RANGE[1])] > 0).all(axis=1)]
-    # Some hot stars have H-alpha in emission, which would be taken from the gas.
+    # Some hot stars have H-alpha in emission, which would be subtracted from the gas's flux.
     core, flanks = (stars[:, abs(abs(at - 6562.8) - offset) < 1].mean(axis=1) for offset in (0, 4))
     stars = stars[core < 0.93 * flanks]
     both = (wavelength > 3640) & (wavelength < MILES_RANGE[1])
@@ -249,10 +251,8 @@ def embed_extension(wheel: ZipFile) -> None:
     # MaStar ends at 3620 A, so the bluest part is that of the MIUSCAT mix which fits beside it.
     beside, bluest = (wavelength > 3670) & (wavelength < 4200), wavelength < 3670
     for row in flux:
-        mix, seam = (
-            nnls(miuscat.flux[:, beside].T, row[beside])[0] @ miuscat.flux,
-            beside & (wavelength < 3690),
-        )
+        mix = nnls(miuscat.flux[:, beside].T, row[beside])[0] @ miuscat.flux
+        seam = beside & (wavelength < 3690)
         row[bluest] = mix[bluest] * row[seam].sum() / mix[seam].sum()
     # The synthetic MARCS spectra have far stronger lines than real stars of their stated [M/H].
     metals, synthetic = outer.metallicities.copy(), outer.metallicities < -2
@@ -282,9 +282,9 @@ def embed_sharp() -> None:
 
 
 def embed_demo_spectra(wheel: ZipFile) -> None:
-    packed = wheel.read("mangadap/data/tests/MaNGA_test_spectra.fits.gz")
+    compressed = wheel.read("mangadap/data/tests/MaNGA_test_spectra.fits.gz")
     rows = list(DEMO_ROWS)
-    with fits.open(BytesIO(gzip.decompress(packed))) as file:
+    with fits.open(BytesIO(gzip.decompress(compressed))) as file:
         inverse_variance = np.where(file["MASK"].data & DO_NOT_USE, 0, file["IVAR"].data)
         np.savez_compressed(
             ROOT / "plugins/losvd_plugins/demo/manga_spectra.npz",

@@ -43,7 +43,7 @@ def test_the_contract_and_the_calibration(galaxy, tmp_path):
 
 
 def test_the_command_recovers_the_kinematics(galaxy, tmp_path):
-    # The simulation's own stars, so that only the reader is on trial.
+    # The fit uses the simulation's own templates, so that only the reader is tested.
     command = "losvd run cube.fit --reader weave --templates miuscat -o fit.h5"
     subprocess.run([sys.executable, "-m", *command.split()], cwd=tmp_path, check=True)
     fit = losvd.load(tmp_path / "fit.h5")

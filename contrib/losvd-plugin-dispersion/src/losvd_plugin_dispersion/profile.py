@@ -1,4 +1,4 @@
-"""The function and its kind of result, which users find as names of `losvd`."""
+"""The analysis function and its result class, which users import from `losvd`."""
 
 import numpy as np
 

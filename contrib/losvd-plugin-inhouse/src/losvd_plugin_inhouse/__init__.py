@@ -19,7 +19,7 @@ class InHouse(losvd.TemplateLibrary):
     """Templates in our group's HDF5 format.
 
     Attributes:
-        every: use only every so many templates.
+        every: use only every nth template.
     """
 
     name = "inhouse"

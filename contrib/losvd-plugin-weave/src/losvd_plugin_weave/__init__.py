@@ -14,7 +14,7 @@ RESOLVING_POWER = {"LOWRES": 2500, "HIGHRES": 10000}
 
 
 def noise_inflation(spaxels: np.ndarray) -> np.ndarray:
-    """The working fit of the waqaqc package; a fibre spans about five spaxels."""
+    """The empirical relation of the waqaqc package; a fibre spans about five spaxels."""
     return 1 + 1.53 * np.log10(spaxels) ** 1.19
 
 
