@@ -1,6 +1,7 @@
 import gc
 import logging
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import settings
 
 from losvd.cli import main
 
-# No test may download templates; this is no address.
+# No test may download templates, so their address is one that cannot be opened.
 os.environ["LOSVD_TEMPLATES_URL"] = "offline:"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
 settings.load_profile("seeded")
@@ -37,6 +38,19 @@ def cli(tmp_path, monkeypatch):
         return result.output
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, without a network. CI must have it; elsewhere the test is skipped without it."""
+    from playwright.sync_api import sync_playwright
+
+    if (chromium := shutil.which("chromium")) is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs chromium on PATH")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=[*offline, "--disable-gpu"])
 
 
 @pytest.fixture(autouse=True)

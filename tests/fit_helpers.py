@@ -1,18 +1,19 @@
-"""What the tests of the fit share."""
+"""Helpers that the tests of the fit share."""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 import losvd
 from losvd.base.diagnostics import convergence
 from losvd.pipeline.region import BinData
 from losvd.pipeline.run import plan
-from losvd.prepare.libraries import load_library
 
+C = 299792.458  # km/s
 WINDOW = (4800, 5500)
 QUICK = {"iterations": 40, "max_extension": 1}
-LIBRARY = load_library(None, losvd.Registry())
+LIBRARY = losvd.load_library()
 
 
 def fit(spectra, **settings):
@@ -42,8 +43,32 @@ def subset(keep):
     )
 
 
+def with_lines(spectra, fluxes, v, sigma):
+    """Add Gaussians of these {rest wavelength: flux per observed angstrom}."""
+    observed, flux = spectra.wavelengths.values, spectra.flux.copy()
+    for rest, total in fluxes.items():
+        centre = rest * (1 + spectra.redshift) * np.exp(v / C)
+        width = np.hypot(centre * sigma / C, spectra.fwhm / 2.35482)
+        flux += (
+            total / width / np.sqrt(2 * np.pi) * np.exp(-0.5 * ((observed - centre) / width) ** 2)
+        )
+    return replace(spectra, flux=flux)
+
+
+def assert_near(row, sigmas=3.5, **truth):
+    """Assert that each named column is within `sigmas` times its error of the true value."""
+    for name, value in truth.items():
+        assert abs(row[name] - value) < sigmas * row[f"{name}_err"], (name, row[name])
+
+
+def gauss_hermite_series(w, h3, h4):
+    """Return the series at w = (velocity - V) / sigma, from SciPy's Hermite polynomials."""
+    third, fourth = special.eval_hermite(3, w) / 48**0.5, special.eval_hermite(4, w) / 384**0.5
+    return np.exp(-0.5 * w**2) * (1 + h3 * third + h4 * fourth)
+
+
 def disagreement(first, second):
-    """Return the largest gap between two samplers' means or variances, in Monte Carlo errors.
+    """Return the largest difference of two samplers' means or widths, in Monte Carlo errors.
 
     Both are (chain, draw, quantity).
     """

@@ -56,10 +56,8 @@ def test_importing_the_whole_core_loads_no_built_in_plugin():
                 importlib.import_module(module.name)
         print("losvd.pipeline.run" in sys.modules, "losvd_plugins" in sys.modules)
     """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [
-        "True",
-        "False",
-    ]
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["True", "False"]
 
 
 def test_help_imports_nothing_heavy():

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from fit_helpers import gauss_hermite_series
 from losvd_plugins.analyses.decomposition.components import Components
 from losvd_plugins.analyses.decomposition.evidence import signs_in_bins
 from losvd_plugins.analyses.decomposition.parameters import field_priors, swapped
@@ -50,9 +51,7 @@ def test_each_losvd_is_a_gauss_hermite_series(v, sigma, h3, h4):
     components, parameters = components_and_parameters(np.random.default_rng(0), aged=False)
     parameters[:] = 0
     parameters[:, :4], parameters[:, -1] = (v, np.log(sigma), h3, h4), -np.log(3)
-    w = (VELOCITY - v) / sigma
-    third, fourth = special.eval_hermite(3, w) / 48**0.5, special.eval_hermite(4, w) / 384**0.5
-    series = np.exp(-(w**2) / 2) * (1 + h3 * third + h4 * fourth)
+    series = gauss_hermite_series((VELOCITY - v) / sigma, h3, h4)
     first = components.parts(parameters)[0, 0, 0]
     np.testing.assert_allclose(first, 0.75 * series / series.sum(), atol=2e-5)
 
@@ -78,8 +77,7 @@ def test_ages_allow_for_the_library_and_stay_under_the_age_of_the_universe():
     (young, young_error), (old, old_error), (oldest, error) = (
         true_ages(np.log10(age) + 0.01 * normals) for age in (0.5, 7, 17.8)
     )
-    assert young == pytest.approx(0.5, rel=0.05) and young_error / young == pytest.approx(
-        0.073, abs=0.01
-    )
+    assert young == pytest.approx(0.5, rel=0.05)
+    assert young_error / young == pytest.approx(0.073, abs=0.01)
     assert old_error / old > 1.5 * young_error / young
     assert old < oldest < oldest + error < 14.5

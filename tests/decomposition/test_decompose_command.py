@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.table import Table
-from playwright.sync_api import sync_playwright
 
 import losvd
 from fit_helpers import LIBRARY, QUICK, fit, subset
@@ -96,25 +95,17 @@ def test_each_figure_is_drawn(cli, parts):
 
 
 @pytest.mark.slow
-def test_the_report_draws_both_components(cli, parts):
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("needs chromium on PATH")
+def test_the_report_draws_both_components(cli, parts, browser):
     cli("report", "parts.h5")
-    with sync_playwright() as playwright:
-        page, errors = (
-            playwright.chromium.launch(executable_path=chromium).new_page(offline=True),
-            [],
-        )
-        page.on("pageerror", errors.append)
-        page.goto(Path("parts.html").resolve().as_uri())
-        page.fill("#bin-number", "9")
-        assert page.inner_text("h1") == NAME and "counter-rotate" in page.inner_text("#summary")
-        assert page.locator("#maps select").first.input_value() == "v1"
-        assert page.inner_text("[data-name=v2]").startswith(f"{parts.table['v2'][9]:.1f} ± ")
-        first, second = (
-            page.locator(f".curve.component{n}").last.bounding_box()["y"] for n in (1, 2)
-        )
-        assert first < second and not errors
+    page, errors = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(Path("parts.html").resolve().as_uri())
+    page.fill("#bin-number", "9")
+    assert page.inner_text("h1") == NAME and "counter-rotate" in page.inner_text("#summary")
+    assert page.locator("#maps select").first.input_value() == "v1"
+    assert page.inner_text("[data-name=v2]").startswith(f"{parts.table['v2'][9]:.1f} ± ")
+    first, second = (page.locator(f".curve.component{n}").last.bounding_box()["y"] for n in (1, 2))
+    assert first < second and not errors
 
 
 def test_each_component_is_a_velocity_field(cli, parts):

@@ -6,30 +6,15 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.table import Table
-from scipy import optimize, special
 
 import losvd
 from fit_helpers import LIBRARY, fit, planned, stacked
+from foreign_mocks import true_values
 from losvd.plotting import Quantity
 from losvd.prepare.libraries import load_library
 
-ELODIE = load_library("elodie", losvd.Registry())
+ELODIE = load_library("elodie")
 SHARP = losvd.Spectrograph(5000, 5450, pixel=0.3, fwhm=0.9)
-
-
-def gauss_hermite_truth(simulation):
-    velocity, losvd_ = simulation.velocity, simulation.losvd[0]
-
-    def series(height, v, sigma, h3, h4):
-        w = (velocity - v) / sigma
-        terms = (
-            h3 * special.eval_hermite(3, w) / 48**0.5 + h4 * special.eval_hermite(4, w) / 384**0.5
-        )
-        return height * np.exp(-0.5 * w**2) * (1 + terms)
-
-    mean, std = simulation.truth["mean"][0], simulation.truth["std"][0]
-    start = [losvd_.max(), mean, std, 0, 0]
-    return [*optimize.least_squares(lambda p: series(*p) - losvd_, start, x_scale="jac").x[1:], std]
 
 
 @pytest.mark.slow
@@ -49,7 +34,7 @@ def test_errors_cover_the_truth_on_fresh_simulations_of_other_stars():
             )
         )
     table = fit(stacked(simulations)).table
-    truths = np.transpose([gauss_hermite_truth(one) for one in simulations])
+    truths = np.transpose([true_values(one.velocity, one.losvd[0]) for one in simulations])
     for name, truth in zip(("v", "sigma", "h3", "h4", "std"), truths, strict=True):
         covered = np.mean(np.abs(table[name].value - truth) <= table[f"{name}_err"].value)
         assert 0.54 < covered < 0.88, name
@@ -172,7 +157,11 @@ def test_a_resolution_that_leaves_out_the_pixel_gets_it_back(tmp_path):
     registry = losvd.Registry()
     spectra = registry.create(losvd.registry.READER, "manga").read(tmp_path / "extract.fits")
     library = load_library(str(tmp_path / "MaStarHC_00.fits"), registry)
-    expected = np.sqrt(2000.0**-2 + 2.35482**2 * (1e-4 * np.log(10)) ** 2 / 12)
+    # A line of resolving power 2000 is averaged over a pixel, and its width is then measured.
+    offset = np.linspace(-6, 6, 1201) / 2000
+    within_pixel = 1e-4 * np.log(10) * (np.arange(200) - 99.5) / 200
+    line = np.mean(0.5 ** ((4000 * (offset[:, None] + within_pixel)) ** 2), axis=1)
+    expected = np.sqrt(8 * np.log(2) * np.average(offset**2, weights=line))
     assert spectra.fwhm[0, 2000] / wavelength[2000] == pytest.approx(expected, rel=1e-4)
     assert library.fwhm[2000] / library.wavelengths.values[2000] == pytest.approx(
         expected, rel=1e-4

@@ -7,9 +7,7 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 import losvd
-from fit_helpers import LIBRARY, QUICK, fit, stacked
-
-C = 299792.458
+from fit_helpers import LIBRARY, QUICK, C, fit, stacked
 
 
 @pytest.fixture(scope="module")

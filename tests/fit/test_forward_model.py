@@ -22,10 +22,8 @@ from losvd.model.templates import reduce_library
 A_FIFTH = 0.2  # of an error
 
 
-@pytest.mark.parametrize("age", [pytest.param(0.3, marks=pytest.mark.slow), 10])
-@pytest.mark.parametrize(
-    "snr", [80, *(pytest.param(n, marks=pytest.mark.slow) for n in (5, 25, 300))]
-)
+@pytest.mark.parametrize("age", [0.3, 10])
+@pytest.mark.parametrize("snr", [5, 25, 80, 300])
 @pytest.mark.slow
 def test_the_fast_likelihood_gives_the_exact_posterior(snr, age):
     spectra = losvd.simulate_spectra("skewed", snr=snr, age=age, seed=1).spectra

@@ -6,31 +6,13 @@ import numpy as np
 import pytest
 
 import losvd
-from fit_helpers import LIBRARY, QUICK, fit, stacked
+from fit_helpers import LIBRARY, QUICK, assert_near, fit, stacked, with_lines
 from losvd.prepare.libraries import load_library
 from losvd_plugins.analyses.rotation.sources import read_field
 
-C = 299792.458
 WIDE = losvd.Spectrograph(3700, 7000, pixel=1.25, fwhm=2.8)
 GREEN_TO_RED = losvd.Spectrograph(4700, 6900, pixel=0.8, fwhm=2.6)
 OIII = {4958.91: 0.335, 5006.84: 1}
-
-
-def with_lines(spectra, fluxes, v, sigma):
-    """Add Gaussians of these {rest wavelength: flux per observed angstrom}."""
-    observed, flux = spectra.wavelengths.values, spectra.flux.copy()
-    for rest, total in fluxes.items():
-        centre = rest * (1 + spectra.redshift) * np.exp(v / C)
-        width = np.hypot(centre * sigma / C, spectra.fwhm / 2.35482)
-        flux += (
-            total / width / np.sqrt(2 * np.pi) * np.exp(-0.5 * ((observed - centre) / width) ** 2)
-        )
-    return replace(spectra, flux=flux)
-
-
-def assert_near(row, errors=3.5, **truth):
-    for name, value in truth.items():
-        assert abs(row[name] - value) < errors * row[f"{name}_err"], (name, row[name])
 
 
 @pytest.mark.parametrize("unit", [1, 1e-18])
@@ -47,7 +29,7 @@ def test_gas_that_counter_rotates_is_measured_and_leaves_the_stars_alone(unit):
     assert row["flags"] == "ok"
     assert np.isnan(row["gas_broad_v"])
     total = np.nansum(result.array("gas_model")[0]) * 1.25
-    assert total == pytest.approx((6 + 9 * 1.335 + 1) * unit, rel=0.03)
+    assert total / unit == pytest.approx(6 + 9 * 1.335 + 1, rel=0.03)
 
 
 def test_without_gas_the_fluxes_are_noise_and_the_kinematics_blank():
@@ -236,7 +218,7 @@ def test_each_arm_has_its_own_continuum_resolution_and_noise(tmp_path):
 
 
 def test_ages_and_metallicities_come_back_from_another_library():
-    elodie = load_library("elodie", losvd.Registry())
+    elodie = load_library("elodie")
     instrument, truths = losvd.Spectrograph(4000, 5700), [(0.5, 0), (2, -0.3), (2, 0.3), (10, 0)]
     rows = [
         losvd.simulate_spectra(age=age, metallicity=metals, templates=elodie, instrument=instrument)

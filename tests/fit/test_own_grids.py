@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import losvd
-from fit_helpers import QUICK, fit, stacked
+from fit_helpers import QUICK, C, fit, stacked
 from losvd.model.grid import gaussian
 from losvd.pipeline.common_axis import Resampler, common_axis
 from losvd.results.declarations import FIT_SCHEMA
 
-C = 299792.458
 NUMBERS = ("v", "sigma", "h3", "h4", "std", "v_err", "sigma_err", "std_err", "p_multi")
 
 

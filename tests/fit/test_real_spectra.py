@@ -7,9 +7,8 @@ import pytest
 from astropy.table import Table
 
 import losvd
+from fit_helpers import C
 from losvd_plugins.demo.tour import manga_spectra
-
-C = 299792.458
 
 
 def test_ngc3522_with_no_option(cli, shared):

@@ -10,7 +10,7 @@ import pytest
 from scipy import special
 
 import losvd
-from fit_helpers import disagreement, planned
+from fit_helpers import disagreement, gauss_hermite_series, planned
 from losvd.registry import PRIOR
 from losvd.sampling.native import sample_natively
 from losvd.sampling.stan import sample_with_stan
@@ -66,11 +66,7 @@ def smoothing_prior(name, free, velocity):
 
 def gauss_hermite_prior(_, free, velocity):
     centre, log_sigma, h3, h4 = (free * [50, 0.3, 0.1, 0.1] + [0, 4.9, 0, 0]).T[..., None]
-    w = (velocity - centre) / np.exp(log_sigma)
-    series = (
-        1 + h3 * special.eval_hermite(3, w) / 48**0.5 + h4 * special.eval_hermite(4, w) / 384**0.5
-    )
-    light = np.exp(-0.5 * w**2) * np.maximum(series, 0)
+    light = np.maximum(gauss_hermite_series((velocity - centre) / np.exp(log_sigma), h3, h4), 0)
     density = -0.5 * ((log_sigma - 4.9) ** 2 + (h3 / 0.1) ** 2 + (h4 / 0.1) ** 2)
     allowed = (abs(centre) < velocity[-1]) & (log_sigma > np.log(40))
     return light / light.sum(axis=1, keepdims=True), np.where(allowed, density, -np.inf)[:, 0]
@@ -95,39 +91,34 @@ def mixture_prior(_, free, velocity):
     density = jacobian + (3 - 1) * np.log(weight).sum(axis=1) - 0.5 * (scatters**2).sum(axis=1)
     density -= 4 * np.log1p(offset**2 / 7).sum(axis=1)
     density -= 0.5 * ((score / np.where(score > 0, 0.3, 0.5)) ** 2).sum(axis=1)
-    offset = (offset - (weight * offset).sum(axis=1, keepdims=True)) * np.exp(
-        0.35 * scatters[:, :1]
-    )
+    offset = offset - (weight * offset).sum(axis=1, keepdims=True)
+    offset *= np.exp(0.35 * scatters[:, :1])
     offset *= 1.2
     width = np.exp(score * np.exp(0.65 * scatters[:, 1:]))
     stretch = np.exp(log_std) / np.sqrt((weight * (offset**2 + width**2)).sum(1, keepdims=True))
     density -= 0.5 * np.log(stretch[:, 0] / 90) ** 2
-    centre, width = (
-        np.clip(mean + stretch * offset, -400, 400)[..., None],
-        (stretch * width)[..., None],
-    )
+    centre = np.clip(mean + stretch * offset, -400, 400)[..., None]
+    width = (stretch * width)[..., None]
     sigma = np.hypot(np.sqrt(0.51) * width, 0.4 * 80)
     curves = sum(
         np.exp(-0.5 * ((velocity - centre - side * width) / sigma) ** 2) / sigma
         for side in (-0.7, 0.7)
     )
     light = (weight[..., None] * curves).sum(axis=1)
-    return light / light.sum(axis=1, keepdims=True), np.where(
-        abs(mean[:, 0]) < velocity[-1], density, -np.inf
-    )
+    allowed = abs(mean[:, 0]) < velocity[-1]
+    return light / light.sum(axis=1, keepdims=True), np.where(allowed, density, -np.inf)
 
 
 def obvious(name, steps=9000):
     """Run many random-walk Metropolis chains side by side, and return (walker, draw, quantity)."""
     likelihood, rng = problem(), np.random.default_rng(3)
     velocity = likelihood.velocity
+    coefficients = int(name[2]) + 1 if name.startswith("ar") else 0
     prior, size = {
         "gh": (gauss_hermite_prior, 4),
         "mixture": (mixture_prior, 15),
         "gp": (process_prior, 4 + len(velocity)),
-    }.get(
-        name, (smoothing_prior, len(velocity) + (int(name[2]) + 1 if name.startswith("ar") else 0))
-    )
+    }.get(name, (smoothing_prior, len(velocity) + coefficients))
 
     def evaluate(free):
         with np.errstate(all="ignore"):
@@ -145,11 +136,8 @@ def obvious(name, steps=9000):
         )
         trial_values, trial_density = evaluate(trial)
         accept = np.log(rng.random(WALKERS)) < trial_density - density
-        state[accept], values[accept], density[accept] = (
-            trial[accept],
-            trial_values[accept],
-            trial_density[accept],
-        )
+        state[accept], values[accept] = trial[accept], trial_values[accept]
+        density[accept] = trial_density[accept]
         if step >= steps // 2 and step % 50 == 0:
             kept.append(values.copy())
     return np.stack(kept, axis=1)
@@ -164,7 +152,7 @@ def test_native_agrees_with_plain_metropolis(name):
 
 
 def stan(name):
-    prior = losvd.Registry().create(losvd.registry.PRIOR, name)
+    prior = losvd.Registry().create(PRIOR, name)
     settings = losvd.Settings(iterations=2500, max_extension=1, adapt_delta=0.97)
     return sample_with_stan(prior, problem(), settings, np.random.default_rng(2)).losvd
 

@@ -4,8 +4,9 @@ import pytest
 import xarray
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import signal, special
+from scipy import signal
 
+from fit_helpers import gauss_hermite_series
 from losvd.base.diagnostics import convergence, hdi
 from losvd.sampling.posterior import worst_convergence
 from losvd.summaries.measure import measure_draws
@@ -39,11 +40,7 @@ def test_chains_that_never_move_have_not_converged():
 
 @given(st.floats(-300, 300), st.floats(40, 180), st.floats(-0.12, 0.12), st.floats(-0.08, 0.15))
 def test_gauss_hermite_values_are_recovered(v, sigma, h3, h4):
-    w = (VELOCITY - v) / sigma
-    series = (
-        1 + h3 * special.eval_hermite(3, w) / 48**0.5 + h4 * special.eval_hermite(4, w) / 384**0.5
-    )
-    shape = np.exp(-0.5 * w**2) * series
+    shape = gauss_hermite_series((VELOCITY - v) / sigma, h3, h4)
     found = gauss_hermite(shape[None] / shape.sum(), VELOCITY)[0]
     assert found[:2] == pytest.approx([v, sigma], abs=0.002 * sigma)
     assert found[2:] == pytest.approx([h3, h4], abs=0.001)

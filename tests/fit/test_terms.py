@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
-from test_gas import assert_near, with_lines
 
 import losvd
 from emission_mocks import BALMER, OBSERVED, VELOCITY, emission, starlight
-from fit_helpers import LIBRARY, QUICK, fit, planned, stacked
+from fit_helpers import LIBRARY, QUICK, C, assert_near, fit, planned, stacked, with_lines
 from losvd.inference.background import Background
 from losvd.model.marginal import Block, Equations, integrate_out
 from losvd.model.noise import outlier_weights, whiten, whitening_taps
@@ -21,7 +20,6 @@ from losvd_plugins.terms.gas import Gas
 from losvd_plugins.terms.narrow_lines import NarrowLines
 from losvd_plugins.terms.nucleus import Nucleus
 
-C = 299792.458
 OIII, NII = {4958.91: 0.335, 5006.84: 1}, {6548.05: 0.338, 6583.45: 1}
 
 
@@ -138,12 +136,12 @@ def test_the_age_allows_for_a_nucleus(old, share):
 
 @pytest.mark.parametrize("window", [None, (8400, 8800)])
 def test_a_post_starburst_of_other_stars_has_no_gas(window):
-    other = losvd.load_library("miuscat" if window else "elodie", losvd.Registry())
+    other = losvd.load_library("miuscat" if window else "elodie")
     instrument = losvd.Spectrograph(4700, 8950 if window else 6740, pixel=1.25, fwhm=2.8)
     spectra = losvd.simulate_spectra(age=0.6, snr=150, templates=other, instrument=instrument)
     row = whole(spectra.spectra, window=window, **QUICK)
     assert np.isnan(row["gas_v"])
-    assert_near(row, flux_Ha=0, flux_Hb=0, errors=3)
+    assert_near(row, flux_Ha=0, flux_Hb=0, sigmas=3)
 
 
 @pytest.mark.slow
@@ -168,7 +166,7 @@ def test_an_uncorrected_telluric_band_shows_in_the_error(old, absorbed):
     flux = (old + emission(balmer(30) | scaled(NII, 10), normal(0, 60))) * (1 - absorbed * band)
     spectra = observed(flux, wavelengths=losvd.Wavelengths(at, "air"), redshift=0.048, fwhm=2.9)
     row = whole(spectra, **QUICK)
-    assert_near(row, flux_Ha=30 * 1.048 / 1.01, errors=2.5)
+    assert_near(row, flux_Ha=30 * 1.048 / 1.01, sigmas=2.5)
     assert (row["flux_Ha_err"] > 3) == absorbed
 
 
@@ -249,7 +247,7 @@ def test_an_offset_between_arms_is_fitted_and_reported(old, offset, alpha, caplo
 
 
 def test_hot_stars_have_room_at_the_templates_end():
-    sharp = losvd.load_library("sharp", losvd.Registry())
+    sharp = losvd.load_library("sharp")
     instrument = losvd.Spectrograph(6200, 6770, pixel=0.5, fwhm=1.1)
     hot = losvd.simulate_spectra(sigma=340, snr=150, templates=sharp, instrument=instrument)
     stretched = np.pad(hot.spectra.flux, [(0, 0), (0, 200)], "edge")
@@ -277,7 +275,7 @@ def test_a_poor_fit_names_its_test():
 
 
 def test_an_upper_limit_claims_no_shape():
-    sharp = losvd.load_library("sharp", losvd.Registry())
+    sharp = losvd.load_library("sharp")
     instrument = losvd.Spectrograph(4800, 5500, pixel=0.3, fwhm=0.8)
     cold = losvd.simulate_spectra(sigma=15, templates=sharp, instrument=instrument).spectra
     row = fit(cold, templates="miuscat", **QUICK).table[0]
@@ -315,11 +313,7 @@ def test_the_built_in_terms_keep_the_contract(term, old):
 @given(st.integers(0, 1000))
 def test_sparse_terms_integrate_out_as_dense_columns_would(seed):
     rng = np.random.default_rng(seed)
-    stars, smooth, rows = (
-        rng.normal(size=(30, 4)),
-        rng.normal(size=(30, 3)),
-        rng.normal(size=(2, 30)),
-    )
+    stars, smooth, rows = (rng.normal(size=shape) for shape in [(30, 4), (30, 3), (2, 30)])
     rows *= rng.random((2, 30)) < 0.3
     flux, losvd_, other = rng.normal(size=30), *rng.dirichlet([1] * 4, 2)
     taps = whitening_taps(rng.uniform(1, 2, 30), rng.random(30) < 0.9, np.array([1, 0.4]))
@@ -336,9 +330,8 @@ def test_sparse_terms_integrate_out_as_dense_columns_would(seed):
     assert np.ptp(found.form - expected.form) < 1e-6
     white = rows.T.copy()
     whiten(taps, white)
-    assert background.project(losvd.SparseRows.of(rows)).white.summed(
-        np.ones(2), 30
-    ) == pytest.approx(white.sum(axis=1))
+    sparse = background.project(losvd.SparseRows.of(rows)).white
+    assert sparse.summed(np.ones(2), 30) == pytest.approx(white.sum(axis=1))
 
 
 @given(st.lists(st.floats(-9, 9), min_size=1, max_size=7))

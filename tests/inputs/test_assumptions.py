@@ -21,11 +21,6 @@ FLUX = galaxy(AIR, 0.01) + 0.03 * NOISE
 SIGMA = np.full(len(AIR), 0.03)
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "input.fits"
-
-
 def under_the_sky(shift=0.0, medium="air", assumed=True, lines=(5577.34, 6300.30, 6363.78)):
     """A spectrum labelled `medium`, whose variance has the sky `shift` km/s from air."""
     centres = np.array(lines)[:, None] * (1 + shift / losvd.SPEED_OF_LIGHT)

@@ -49,10 +49,8 @@ def test_other_real_files_are_read(shared):
 def test_the_desi_galaxy_needs_no_options(shared):
     result = losvd.fit(shared / "data/desi/coadd-4-80613-thru20210324.fits", jobs=1)
     row, at = result.table[0], result.data.wavelengths
-    assert (row["redshift"], abs(row["v"]) < 3 * row["v_err"]) == (
-        pytest.approx(0.36874, abs=1e-5),
-        True,
-    )
+    assert row["redshift"] == pytest.approx(0.36874, abs=1e-5)
+    assert abs(row["v"]) < 3 * row["v_err"]
     assert all(
         (result.pixel_status[0, arm] == losvd.PixelStatus.FITTED).sum() > 300 for arm in at.arms()
     )

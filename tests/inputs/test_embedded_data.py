@@ -15,10 +15,6 @@ from losvd.prepare.libraries import load_library
 from losvd_plugins.libraries.emission import Standard
 
 
-def library(name=None):
-    return load_library(name, losvd.Registry())
-
-
 def observed(stars, age, metallicity, sigma, wavelength, fwhm, snr):
     """One population, made as broad as `sigma` and the instrument would, however sharp that is."""
     nearest = np.argmin(abs(np.log10(stars.ages / age)) + abs(stars.metallicities - metallicity))
@@ -32,16 +28,15 @@ def observed(stars, age, metallicity, sigma, wavelength, fwhm, snr):
 
 
 def pull(row, name, truth):
-    return abs(row[name].value - truth) / row[f"{name}_err"].value
+    return abs(row[name] - truth) / row[f"{name}_err"]
 
 
 def first_row(source, **settings):
-    table = losvd.fit(source, jobs=1, **settings).table
-    return {name: table[name][:1] for name in table.colnames}
+    return losvd.fit(source, jobs=1, **settings).table[0]
 
 
 def test_the_default_templates_reach_dwarfs_and_starbursts():
-    default, miuscat = library(), library("miuscat")
+    default, miuscat = load_library(), load_library("miuscat")
     assert (default.ages.min(), default.metallicities.min()) == (0.003, -1.7)
     assert np.array_equal(default.flux[:200], miuscat.flux)
     assert (default.flux > 0).all()
@@ -62,18 +57,18 @@ def test_old_metal_poor_stars(shared):
 
 @pytest.mark.slow
 def test_a_starburst_of_other_models():
-    spectra = observed(library("elodie"), 0.005, 0, 60, np.arange(4000, 6700, 1.0), 3.0, 40)
-    assert first_row(spectra)["age"].value < 0.015
+    spectra = observed(load_library("elodie"), 0.005, 0, 60, np.arange(4000, 6700, 1.0), 3.0, 40)
+    assert first_row(spectra)["age"] < 0.015
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stars", ["miuscat", "elodie"])
 def test_sharp_data_of_either_family_of_stars(stars):
-    spectra = observed(library(stars), 12, 0.2, 70, np.arange(4800, 5500, 0.5), 1.3, 100)
+    spectra = observed(load_library(stars), 12, 0.2, 70, np.arange(4800, 5500, 0.5), 1.3, 100)
     result = losvd.fit(spectra, jobs=1)
     assert result.settings.templates == "sharp"
-    assert pull(result.table, "std", 70) < 2.5
-    assert pull(result.table, "sigma", 70) < 2.5
+    assert pull(result.table[0], "std", 70) < 2.5
+    assert pull(result.table[0], "sigma", 70) < 2.5
 
 
 def with_lines(spectra, fluxes, sigma=50.0):
@@ -97,9 +92,9 @@ def test_paschen_lines_do_not_fill_the_calcium_triplet(strength):
     wavelengths = 8201.4 / (1 - 9 / upper**2)
     lines = dict(zip(wavelengths, strength * (11 / upper) ** 3, strict=True))
     row = first_row(with_lines(old_stars(np.arange(8320, 8910, 0.8), 80), lines))
-    assert row["flags"][0] == "ok"
+    assert row["flags"] == "ok"
     assert pull(row, "sigma", 80) < 2.5
-    assert np.asarray(row["flux_Pa11"]) == pytest.approx(strength, rel=0.25)
+    assert row["flux_Pa11"] == pytest.approx(strength, rel=0.25)
 
 
 @pytest.mark.slow
@@ -107,16 +102,13 @@ def test_helium_does_not_add_to_h8():
     balmer = {6562.8: 200, 4861.33: 70, 4340.46: 32.8, 4101.73: 18.1, 3970.07: 11.1, 3889.05: 7.4}
     row = first_row(with_lines(old_stars(np.arange(3750, 6800, 1.0), 80), balmer | {3888.65: 8}))
     for name, truth in (("flux_H8", 7.4), ("flux_HeI3889", 8)):
-        assert np.asarray(row[name]) == pytest.approx(truth, abs=1.2)
-        assert np.asarray(row[f"{name}_err"]) < 1.6
+        assert row[name] == pytest.approx(truth, abs=1.2)
+        assert row[f"{name}_err"] < 1.6
 
 
 def test_a_line_follows_one_that_is_listed():
     lines = {line.name: line for line in Standard().lines()}
     assert {line.follows for line in lines.values()} - {""} <= lines.keys()
-    assert [lines[name].kind for name in ("Pad", "HeI5876", "H2_10S1")] == [
-        "hydrogen",
-        "permitted",
-        "forbidden",
-    ]
+    kinds = [lines[name].kind for name in ("Pad", "HeI5876", "H2_10S1")]
+    assert kinds == ["hydrogen", "permitted", "forbidden"]
     assert losvd.EmissionLine("mine", (4861.3,)).is_permitted

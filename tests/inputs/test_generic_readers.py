@@ -12,11 +12,6 @@ FLUX = np.random.default_rng(0).normal(10, 0.5, (3, 80))
 SIGMA = np.full_like(FLUX, 0.5)
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "input.fits"
-
-
 @pytest.mark.parametrize(
     ("extensions", "options"),
     [

@@ -52,8 +52,6 @@ def test_a_gap_a_sky_mask_and_a_rest_frame_mask_land_on_their_pixels(tmp_path):
         masked_pixels(read_mask(mask), result.data.wavelengths, 0.05), masked
     )
     (low, high), rest = result.settings.window, result.data.wavelengths.at_rest(0.05)
-    inside, left_out = (
-        (low <= rest) & (rest <= high),
-        result.pixel_status[0] != losvd.PixelStatus.FITTED,
-    )
+    inside = (low <= rest) & (rest <= high)
+    left_out = result.pixel_status[0] != losvd.PixelStatus.FITTED
     np.testing.assert_array_equal(left_out[inside], (masked | gap)[inside])

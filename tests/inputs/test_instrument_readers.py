@@ -18,11 +18,6 @@ CUBE_FLUX = np.random.default_rng(1).normal(10, 0.5, (200, 3, 4))
 NIRSPEC = {"TELESCOP": "JWST", "INSTRUME": "NIRSPEC"}
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "input.fits"
-
-
 def x1d(microns, **header):
     flags = np.zeros(200, "u4")
     flags[[5, 6]] = 1, 4

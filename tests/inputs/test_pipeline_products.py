@@ -22,11 +22,6 @@ CUBE_FLUX = RNG.normal(10, 0.5, (300, 4, 6))
 KCWI = CUBE | {"INSTRUME": "KCWI", "CTYPE3": "WAVE", "CRVAL3": 5400.0, "CD3_3": 1.0}
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "file.fits"
-
-
 @pytest.mark.parametrize("correction", [0, 28])
 def test_kcwis_errors_follow_its_flux_to_vacuum(path, caplog, correction):
     air = 5400 + np.arange(300.0)

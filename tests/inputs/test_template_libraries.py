@@ -89,7 +89,7 @@ def test_ppxf_files(tmp_path, caplog):
     assert library.wavelengths.medium == "air"
     assert load(tmp_path / "spectra_fsps_9.0.npz", "ppxf").wavelengths.medium == "vacuum"
     assert load(tmp_path / "spectra_xsl_9.0.npz", "xsl").wavelengths.medium == "air"
-    load_library(str(tmp_path / "spectra_mine_9.0.npz"), Registry())
+    load_library(str(tmp_path / "spectra_mine_9.0.npz"))
     assert "cannot be compared with the default ones: taking air" in caplog.text
     np.savez(tmp_path / "other.npz", **arrays)
     with pytest.raises(LosvdError, match="templates, lam and fwhm"):
@@ -126,4 +126,4 @@ def test_mixed_resolutions_and_oversized_libraries_are_refused(tmp_path, monkeyp
 
 def test_an_embedded_library_does_not_stand_in_for_a_folder(tmp_path):
     with pytest.raises(LosvdError, match="takes no path"):
-        load_library(f"miuscat:{tmp_path}", Registry())
+        load_library(f"miuscat:{tmp_path}")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from input_files import default_library, write
-from losvd import SPEED_OF_LIGHT, Registry, Wavelengths
+from losvd import SPEED_OF_LIGHT, Wavelengths
 from losvd.prepare.libraries import load_library
 from losvd.prepare.zero_point import aligned
 
@@ -47,7 +47,7 @@ def test_xsl_populations_as_they_are_downloaded(tmp_path):
     cards |= {"CTYPE1": "LOG10", "LOGAGE": "9.5", "MH": "-1.4"}
     for name in ("XSL_SSP_logT10.0_MH0.2_Kroupa_PC", "XSL_SSP_renamed"):
         write(tmp_path / f"{name}.fits", np.ones(5864), cards)
-    library = load_library(str(tmp_path), Registry())
+    library = load_library(str(tmp_path))
     assert [*library.ages, *library.metallicities] == pytest.approx([10, 10**0.5, 0.2, -1.4])
     at = library.wavelengths.values
     assert np.interp(23_000, at, library.fwhm) == pytest.approx(2.89, abs=0.01)

@@ -1,9 +1,7 @@
 """The report, in a real browser. What is drawn is read back from the screen, against the ticks."""
 
 import io
-import os
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -23,24 +21,14 @@ from known_fits import (
     without_stars,
 )
 from matplotlib.image import imread
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import losvd
+from fit_helpers import stacked
 from losvd_plugins.writers.html import payload
 from losvd_plugins.writers.html.columns import plain
 
 pytestmark = pytest.mark.slow
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-gpu"])
 
 
 @pytest.fixture
@@ -356,11 +344,8 @@ def test_fibres_without_a_grid_can_be_clicked(opened):
 
 
 def test_unrelated_spectra_have_a_table_and_common_axes(opened):
-    both = [
-        losvd.simulate_spectra(redshift=z, sigma=s).spectra for z, s in ((0.005, 80), (0.02, 200))
-    ]
-    flux, error = (np.vstack([getattr(one, name) for one in both]) for name in ("flux", "error"))
-    spectra = replace(both[0], flux=flux, error=error, redshift=np.array([0.005, 0.02]))
+    both = [losvd.simulate_spectra(redshift=z, sigma=s) for z, s in ((0.005, 80), (0.02, 200))]
+    spectra = replace(stacked(both), redshift=np.array([0.005, 0.02]))
     spectra = replace(spectra, names=["NGC 1", "<b>UGC</b> 2"])
     fit = losvd.fit(spectra, window=(4800, 5500), jobs=1)
     page, axes = opened(fit), []

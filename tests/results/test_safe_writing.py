@@ -138,10 +138,8 @@ def test_a_file_that_a_writer_cannot_judge_is_kept(cli):
     command = "export fit.h5 --plugin writers.py --writer bare -o notes.txt"
     assert "Kept the earlier notes.txt as notes.old1.txt" in cli(*command.split())
     assert "Kept" not in cli(*command.split())
-    assert [path.read_text() for path in sorted(Path().glob("notes*"))] == [
-        "mine",
-        "simulated disk",
-    ]
+    texts = [path.read_text() for path in sorted(Path().glob("notes*"))]
+    assert texts == ["mine", "simulated disk"]
 
 
 def test_a_folder_of_exports_keeps_what_else_is_in_it(cli):
