@@ -1,8 +1,8 @@
 """The slow reference: the likelihood pixel by pixel, with no linearisation in the LOSVD.
 
 For each LOSVD, every template is convolved afresh and its weight integrated out against a dense
-noise covariance. It takes the priors, the noise and the terms of mismatch, which are part of the
-noise, from a fit, and shares none of its convolution, whitening or algebra.
+noise covariance. The priors, the noise and the template mismatch, which counts as noise, come from
+a fit. The convolution, the whitening and the algebra are independent of the fit's.
 """
 
 import numpy as np
@@ -29,7 +29,7 @@ def shifted_templates(templates, spectrum, velocity, own_fwhm=2.51):
 
 
 def noise_covariance(noise):
-    """An autoregression within each unbroken run of pixels, and nothing between runs."""
+    """Return an autoregression's covariance, with no correlation across a masked pixel."""
     known = noise.correlation
     slopes = linalg.solve_toeplitz(known[:-1], known[1:]) if len(known) > 1 else np.empty(0)
     correlation = list(known)
@@ -72,7 +72,7 @@ def exact_chi2(fitter, problem, draws):
             flux += 0 if block.included is None else columns @ block.included
             columns = (columns * marginal.scale[marginal.place(block.nuisance)])[used]
             covariance += columns @ columns.T
-    assert not about.fit.rows.size, "the reference has no terms but for undetected lines"
+    assert not about.fit.rows.size, "the reference can model no term except undetected lines"
     for rows in about.undetected:
         for weights in np.eye(rows.size):
             line = rows.summed(weights, len(used))[used]
@@ -103,7 +103,7 @@ def exact_chi2(fitter, problem, draws):
 def shifts_from_exact(fitter, data, count=400):
     """Return how far the exact posterior's moments and their errors lie from the fast one's.
 
-    The first is in errors, for V, sigma, h3, h4, the mean and std; the second is a ratio.
+    For V, sigma, h3, h4, the mean and std, the first is in units of sigma; the second is a ratio.
     """
     problem = fitter.problem(data)
     likelihood, rng = problem.likelihood, np.random.default_rng(0)
@@ -111,9 +111,11 @@ def shifts_from_exact(fitter, data, count=400):
     draws = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
     gap = likelihood.chi2(draws) - exact_chi2(fitter, problem, draws)
     weights = np.exp((gap - gap.max()) / 2)
-    assert weights.sum() ** 2 > 0.1 * count * (weights**2).sum(), "the two barely overlap"
+    assert weights.sum() ** 2 > 0.1 * count * (weights**2).sum(), (
+        "the two posteriors barely overlap"
+    )
     per_draw = measure_draws(draws, likelihood.velocity)[0]
-    # Ranks on the normal scale, so that a shift is in errors whatever the tails.
+    # Ranks are converted to normal scores, so that a shift is in sigma even with heavy tails.
     scores = norm.ppf((rankdata([per_draw[name] for name in MOMENTS], axis=1) - 0.5) / count)
     shift = np.average(scores, axis=1, weights=weights)
     return shift, np.sqrt(np.average((scores - shift[:, None]) ** 2, axis=1, weights=weights))

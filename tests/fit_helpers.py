@@ -44,7 +44,7 @@ def subset(keep):
 
 
 def with_lines(spectra, fluxes, v, sigma):
-    """Add Gaussians of these {rest wavelength: flux per observed angstrom}."""
+    """Add Gaussian lines of these {rest wavelength: flux, integrated over observed angstroms}."""
     observed, flux = spectra.wavelengths.values, spectra.flux.copy()
     for rest, total in fluxes.items():
         centre = rest * (1 + spectra.redshift) * np.exp(v / C)

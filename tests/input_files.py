@@ -1,4 +1,4 @@
-"""Builds small input files, and runs the input side on them."""
+"""Builds small input files, and reads and bins them as a run would."""
 
 import re
 from dataclasses import replace

@@ -52,7 +52,7 @@ def test_plugins_lists_the_analyses_by_their_commands(cli):
         assert f"  {name} " in cli("--help")
 
 
-def test_help_imports_nothing_heavy():
+def test_help_imports_no_numerical_library():
     code = "import sys, losvd.cli as c; c.main(['-h'], standalone_mode=False); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert not {"numpy", "astropy", "h5py", "msgspec"} & set(done.stdout.split())
@@ -67,7 +67,7 @@ def test_the_core_names_no_analysis():
 
 
 @pytest.mark.slow
-def test_an_outsiders_analysis_reaches_every_command(cli, fit, install, monkeypatch):
+def test_a_third_party_analysis_works_with_every_command(cli, fit, install, monkeypatch):
     install(OUTSIDER)
     fit.save("fit.h5")
     assert "The dispersion goes from" in cli("dispersion", "fit.h5", "--rings", 3)
@@ -90,7 +90,7 @@ def test_an_outsiders_analysis_reaches_every_command(cli, fit, install, monkeypa
         losvd.load("fit-dispersion.h5").save("copy.h5")
 
 
-def test_an_analysis_brings_a_hook_that_other_plugins_implement(tmp_path):
+def test_an_analysis_can_add_a_hook_that_other_plugins_implement(tmp_path):
     head = "import losvd\nLOSVD_API = 1\n"
     (tmp_path / "host.py").write_text(
         f"{head}class Host(losvd.Analysis):\n"
@@ -123,7 +123,7 @@ def test_what_measure_returns_is_a_result(cli, fit):
 
 
 @pytest.mark.slow
-def test_the_other_built_in_results_keep_the_contract(fit):
+def test_the_other_built_in_results_meet_the_contract(fit):
     built_in = losvd.Registry()
     parts = losvd.decompose(fit, jobs=1)
     testing.check_analysis(built_in.create(registry.ANALYSIS, "decompose"), parts)

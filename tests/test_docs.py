@@ -31,7 +31,7 @@ NEED_STAN = ("priors.md", "plugins.md")
 
 @pytest.fixture(scope="module")
 def example_files(tmp_path_factory):
-    """The files that pages other than the tutorial take for granted."""
+    """The files that the examples need, except the tutorial's, which makes its own."""
     folder = tmp_path_factory.mktemp("examples")
     galaxy = losvd.simulate_cube(12, snr=45)
     galaxy.save(folder / "cube.fits")

@@ -21,7 +21,7 @@ NORMAL = "parameters { real x; } model { x ~ normal(3, 0.1); }"
 
 @pytest.mark.slow
 def test_it_runs_where_neither_its_folder_nor_home_can_be_written(tmp_path):
-    # Files stand where the caches would be, which stops root too.
+    # Plain files take the place of the cache folders, so that not even root can write there.
     site, home = tmp_path / "site", tmp_path / "home"
     home.touch()
     for package in (losvd, losvd_plugins):
@@ -97,7 +97,7 @@ def test_a_file_that_a_configuration_names_is_found_beside_it(setting, tmp_path)
     assert read_config(tmp_path / "run.toml") == {setting: str(tmp_path / "named.txt")}
 
 
-def test_only_what_names_a_file_is_taken_for_one(tmp_path):
+def test_only_values_that_name_a_file_become_paths(tmp_path):
     (tmp_path / "stars").mkdir()
     (tmp_path / "lsf.txt").touch()
     (tmp_path / "run.toml").write_text(

@@ -25,7 +25,7 @@ def test_the_demo_and_the_contributed_plugins_work_from_wheels(tmp_path):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", wheels, *sources, cwd=tmp_path)
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     install = programs / "python", "-m", "pip", "install", "--no-compile", "--find-links", wheels
-    # By its path, so that no other package of that name can stand in for it.
+    # The wheel is given by its path, so that pip cannot install another package of that name.
     run(*install, *wheels.glob("losvd-*.whl"), "pytest", cwd=tmp_path)
 
     assert "losvd-plugin" not in run(programs / "losvd", "plugins", cwd=tmp_path)

@@ -17,7 +17,7 @@ BUILT_IN = losvd.Registry()
 HEAD = "import losvd\nLOSVD_API = 1\n"
 
 
-def announcing(hook, body, name="Mine"):
+def plugin_source(hook, body, name="Mine"):
     return f"{HEAD}{textwrap.dedent(body)}\n@losvd.hookimpl\ndef {hook}():\n    return [{name}]\n"
 
 
@@ -28,7 +28,7 @@ def reader(name="mine", read="return 3", recognises="return False"):
             def recognises(self, path): {recognises}
             def read(self, path): {read}
     """
-    return announcing("losvd_readers", body)
+    return plugin_source("losvd_readers", body)
 
 
 @pytest.fixture
@@ -86,8 +86,8 @@ def test_components_are_listed_with_their_package_and_options(cli):
         (reader().replace("losvd_readers()", "losvd_readers(extra)"), "extra"),
         (reader("rows"), "'rows' is already used by losvd"),
         (reader().replace("def read", "def load"), "lacks read"),
-        (announcing("losvd_readers", "", "3"), "not a subclass of losvd.Reader"),
-        (announcing("losvd_readers", "", "1 / 0"), "ZeroDivisionError"),
+        (plugin_source("losvd_readers", "", "3"), "not a subclass of losvd.Reader"),
+        (plugin_source("losvd_readers", "", "1 / 0"), "ZeroDivisionError"),
     ],
 )
 def test_a_broken_plugin_is_named_and_breaks_nothing_else(cli, install, source, reason):
@@ -117,18 +117,18 @@ def test_malformed_data_name_their_plugin(cli, install, read, reason):
     assert "clumsy" in cli("run", "simulated.fits", "--prior", "rw")
 
 
-def test_a_prior_that_draws_nonsense_is_named(cli, tmp_path):
+def test_a_prior_whose_losvds_are_not_normalised_is_named(cli, tmp_path):
     body = """
         from losvd_plugins.priors.smoothing import RandomWalk
         class Mine(RandomWalk):
             name = "mine"
             def native_chain(self, likelihood, rng):
                 chain = super().native_chain(likelihood, rng)
-                honest = chain.advance
-                chain.advance = lambda *n: 2 * honest(*n)
+                original = chain.advance
+                chain.advance = lambda *n: 2 * original(*n)
                 return chain
     """
-    (tmp_path / "mine.py").write_text(announcing("losvd_priors", body))
+    (tmp_path / "mine.py").write_text(plugin_source("losvd_priors", body))
     cli("simulate")
     message = cli("run", "simulated.fits", "--plugin", "mine.py", "--prior", "mine", fails=True)
     assert "prior mine gave LOSVDs" in message
@@ -165,21 +165,21 @@ def test_hooks_may_be_marked_as_pluggy_allows(install, marks, function, body, re
 
 
 @pytest.mark.parametrize(("priority", "chosen"), [(0, "mine"), (-1, "muse"), (-30, "muse")])
-def test_an_outsider_wins_a_file_unless_it_is_a_catch_all(install, tmp_path, priority, chosen):
+def test_a_third_party_reader_wins_at_equal_priority(install, tmp_path, priority, chosen):
     install(reader(recognises="return True") + f"Mine.priority = {priority}\n")
     cube = np.ones((60, 2, 3))
     path = write(tmp_path / "c.fits", None, {"INSTRUME": "MUSE"}, DATA=(cube, CUBE), STAT=cube)
     assert losvd.Registry().reader_for(registry.READER, path, None).name == chosen
 
 
-def test_an_outsiders_binning_can_be_the_default(install):
+def test_a_third_party_binning_can_be_the_default(install):
     body = """
         class Mine(losvd.Binning):
             name = "mine"
             def is_default_for(self, spaxels): return True
             def assign(self, spaxels, target_snr): return (spaxels.x > 0).astype(int)
     """
-    install(announcing("losvd_binnings", body))
+    install(plugin_source("losvd_binnings", body))
     assert binned(field(np.full((6, 6), 30.0))).binning == "mine"
 
 
@@ -208,11 +208,11 @@ def test_a_subclass_that_changes_one_sampler_does_not_inherit_the_other():
 
 
 @pytest.mark.stan
-def test_the_stan_model_of_such_a_subclass_is_what_runs(cli, install, monkeypatch):
+def test_a_subclass_that_changes_only_the_stan_model_is_sampled_in_stan(cli, install, monkeypatch):
     def refuse(self, *_, **__):
         raise RuntimeError(f"ran {self.source[-7:]}")
 
-    install(announcing("losvd_priors", ONLY_STAN))
+    install(plugin_source("losvd_priors", ONLY_STAN))
     monkeypatch.setattr(losvd.StanModel, "compile", lambda self: None)
     monkeypatch.setattr(losvd.StanModel, "sample", refuse)
     cli("simulate")
@@ -233,7 +233,7 @@ FIELD_IN_HDF5 = """
 
 @pytest.mark.parametrize("named", [None, "mine"])
 def test_a_field_reader_may_read_h5_files(install, tmp_path, named):
-    install(announcing("losvd_field_readers", FIELD_IN_HDF5))
+    install(plugin_source("losvd_field_readers", FIELD_IN_HDF5))
     with h5py.File(tmp_path / "field.h5", "w") as file:
         file["field"] = np.arange(30.0).reshape(3, 10)
     found = read_field(tmp_path / "field.h5", losvd.Registry(), named)
@@ -257,7 +257,7 @@ def test_a_disk_model_that_fails_is_named(cli, install, method):
             name = "mine"
             {method}
     """
-    install(announcing("losvd_disk_models", body))
+    install(plugin_source("losvd_disk_models", body))
     x, y = np.random.default_rng(0).uniform(-10, 10, (2, 40))
     v = 100 * x / np.sqrt(x**2 + 4 * y**2 + 9) + np.sin(x * y)
     np.savetxt("disk.txt", np.column_stack([x, y, v]), header="x y v")
@@ -282,7 +282,7 @@ def test_a_writers_options_are_options_of_the_command(cli, tmp_path):
             output: str = "own"
             def write(self, result, path): path.write_text(repr(self))
     """
-    (tmp_path / "mine.py").write_text(announcing("losvd_writers", body))
+    (tmp_path / "mine.py").write_text(plugin_source("losvd_writers", body))
     results = Path(__file__).parent / "data/format1.h5"
     command = ["export", "--line-width", 7, results, "--no-header", "--plugin", "mine.py"]
     cli(*command, "--writer", "MINE", "--output", "out.txt")
@@ -313,7 +313,7 @@ def test_reducer_contract(name):
     testing.check_reducer(BUILT_IN.create(registry.REDUCER, name))
 
 
-def test_the_built_in_line_list_keeps_the_contract():
+def test_line_list_contract():
     testing.check_line_list(BUILT_IN.create(registry.LINE_LIST, "optical"))
 
 
@@ -344,9 +344,9 @@ def test_the_contract_catches_a_prior_that_is_biased_or_vague(shift, scatter):
             chain, at = super().native_chain(likelihood, rng), likelihood.velocity
 
             def advance(draws, thin):
-                honest = chain.advance(draws, thin)
+                original = chain.advance(draws, thin)
                 offsets = rng.normal(shift, scatter, (draws, 1))
-                moved = np.array([*map(np.interp, at - offsets, [at] * draws, honest)])
+                moved = np.array([*map(np.interp, at - offsets, [at] * draws, original)])
                 return moved / moved.sum(axis=1, keepdims=True)
 
             return SimpleNamespace(advance=advance)

@@ -18,7 +18,7 @@ NAMES = {f"{module}.{name}" for module, names in PUBLIC.items() for name in name
 
 
 def private_uses(source):
-    """Return the dotted names of the core that a module imports or reaches, and may not."""
+    """Return the dotted names in the core that a module uses, though they are not public."""
     nodes, used, bound = list(ast.walk(ast.parse(source))), set(), {}
     for node in nodes:
         if isinstance(node, ast.Import):

@@ -1,4 +1,4 @@
-"""The decomposition's components and tests, against finite differences and plain series."""
+"""The decomposition's components, against finite differences, and its criteria for two of them."""
 
 import numpy as np
 import pytest
@@ -31,7 +31,7 @@ def components_and_parameters(rng, aged=True, count=2):
 
 @settings(max_examples=10)
 @given(SEEDS, st.booleans(), st.sampled_from([1, 2]))
-def test_the_slopes_are_those_of_the_coefficients(seed, aged, count):
+def test_the_derivatives_match_finite_differences(seed, aged, count):
     components, parameters = components_and_parameters(np.random.default_rng(seed), aged, count)
     steps = 1e-5 * np.eye(parameters.shape[1])
     for step, slope in zip(steps, components.slopes(parameters), strict=True):
@@ -40,7 +40,7 @@ def test_the_slopes_are_those_of_the_coefficients(seed, aged, count):
 
 
 @given(SEEDS)
-def test_the_components_names_do_not_matter(seed):
+def test_swapping_the_parameters_swaps_the_components(seed):
     components, parameters = components_and_parameters(np.random.default_rng(seed))
     parts = components.parts(parameters)
     np.testing.assert_allclose(components.parts(swapped(parameters)), parts[::-1], atol=1e-12)
@@ -67,7 +67,9 @@ def test_each_losvd_is_a_gauss_hermite_series(v, sigma, h3, h4):
         (300, 60, 0.02, (0, 0)),  # too faint to tell from template mismatch
     ],
 )
-def test_only_shapes_that_one_component_cannot_have_count(gap, sigma2, share2, signs):
+def test_only_shapes_that_one_component_cannot_have_are_evidence_for_two(
+    gap, sigma2, share2, signs
+):
     draw = [0, np.log(60), 0, 0, gap, np.log(sigma2), 0, 0, special.logit(share2)]
     assert tuple(np.ravel(signs_in_bins(np.array([[draw]]), resolution=30))) == signs
 

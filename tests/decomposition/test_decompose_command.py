@@ -53,7 +53,7 @@ def test_the_whole_galaxy_is_measured_from_its_components(cli, parts):
         losvd.measure(parts)
 
 
-def test_the_file_shows_and_exports(cli, parts):
+def test_the_results_file_is_shown_and_exported(cli, parts):
     assert "They counter-rotate" in cli("show", "parts.h5")
     assert "`share2`" in cli("show", "parts.h5", "--schema")
     assert "p_counter_rotating" in cli("show", "parts.h5", "--settings")
@@ -125,7 +125,7 @@ def test_each_component_is_a_velocity_field(cli, parts):
     assert "of the stars, not the gas" in cli("rotcurve", "parts.h5", *as_gas, fails=True)
 
 
-def test_mistakes_are_named_and_lose_nothing(cli, parts):
+def test_bad_arguments_are_refused_and_no_file_is_lost(cli, parts):
     before = Path("fit.h5").read_bytes()
     assert "is the input" in cli("decompose", "fit.h5", "-o", "fit.h5", fails=True)
     assert Path("fit.h5").read_bytes() == before
@@ -140,7 +140,7 @@ def test_mistakes_are_named_and_lose_nothing(cli, parts):
 
 
 @pytest.mark.slow
-def test_unrelated_spectra_resume_and_go_to_workers_with_the_same_numbers(cli, monkeypatch):
+def test_a_resumed_run_and_a_parallel_one_give_the_same_numbers(cli, monkeypatch):
     spectra = losvd.simulate_spectra("double", count=3, snr=80).spectra
     fit(spectra, output="fit.h5", **QUICK)
     whole = losvd.decompose("fit.h5", jobs=2)

@@ -1,4 +1,4 @@
-"""Known components are found, and others are not invented, in stars of another library."""
+"""True components are recovered and false ones are not found, with stars of another library."""
 
 import subprocess
 import sys
@@ -27,8 +27,8 @@ def decomposed(spectra, **settings):
     return losvd.decompose(fit(spectra, **QUICK | settings), jobs=1)
 
 
-def misses(parts, truth, names=KINEMATICS):
-    """Return (name, bin) misses in errors, for bins of one spectrum each."""
+def pulls(parts, truth, names=KINEMATICS):
+    """Return (name, bin) differences from the truth in units of sigma, for unbinned spectra."""
     bins = parts.bins.data.spectrum_bin
     kept = (bins >= 0) & parts.parted[bins]
     rows, truth = parts.table[bins[kept]], truth[kept]
@@ -45,15 +45,15 @@ def galaxies():
 
 
 @pytest.mark.parametrize("name", GALAXIES)
-def test_both_components_are_found_and_keep_their_names(galaxies, name):
+def test_both_components_are_recovered_and_are_not_swapped_between_bins(galaxies, name):
     parts, truth = galaxies[name]
     assert parts.evidence["p_two"] > 0.9 and parts.parted.mean() > 0.9
     opposed = parts.evidence["p_counter_rotating"]
     assert opposed < 0.1 if name == "bulge" else opposed > 0.9
-    assert np.mean(abs(misses(parts, truth)) < 3) > 0.93
+    assert np.mean(abs(pulls(parts, truth)) < 3) > 0.93
     light, bins = truth["light"].value * parts.parted, parts.parted
     share = np.average(parts.table["share2"][bins], weights=light[bins])
-    # At the centre both components move alike, so a compact one's share is uncertain there.
+    # Both components have the same velocity at the centre, so a compact one's light is uncertain.
     error = np.average(parts.table["share2_err"][bins], weights=light[bins])
     true = np.average(truth["share2"], weights=light)
     assert share == pytest.approx(true, abs=max(0.06, 1.5 * error))
@@ -61,9 +61,9 @@ def test_both_components_are_found_and_keep_their_names(galaxies, name):
         assert 0.55 < np.nanmedian(parts.table[age].value / truth[age].value) < 1.7
 
 
-def test_the_errors_hold_the_truth_about_two_times_in_three(galaxies):
-    held = np.mean(abs(np.hstack([misses(*galaxy) for galaxy in galaxies.values()])) < 1)
-    assert 0.58 <= held <= 0.80
+def test_the_68_percent_intervals_have_the_right_coverage(galaxies):
+    covered = np.mean(abs(np.hstack([pulls(*galaxy) for galaxy in galaxies.values()])) < 1)
+    assert 0.58 <= covered <= 0.80
 
 
 def test_where_the_disks_overlap_the_evidence_fades_and_the_errors_grow(galaxies):
@@ -80,7 +80,7 @@ def test_unsmoothed_velocities_have_independent_errors(galaxies):
     parts, truth = galaxies["with gas"]
     for name in ("v1", "v2"):
         truth[f"{name}_alone"] = truth[name]
-    assert np.nanstd(misses(parts, truth, ["v1_alone", "v2_alone"])) == pytest.approx(1, abs=0.25)
+    assert np.nanstd(pulls(parts, truth, ["v1_alone", "v2_alone"])) == pytest.approx(1, abs=0.25)
 
 
 def test_the_spectra_and_losvds_add_up(galaxies):
@@ -102,13 +102,13 @@ def test_the_spectra_and_losvds_add_up(galaxies):
     assert 0 < depths[0] < depths[1]
 
 
-def test_a_long_slit():
+def test_counter_rotating_disks_are_recovered_from_a_long_slit():
     simulation = losvd.simulate_cube(21, counter_rotating=0.3, sigma=55, age2=2, pa=90, **FOREIGN)
     cube, row = simulation.spectra, np.flatnonzero(simulation.spectra.y == 0)
     rows = {name: getattr(cube, name)[row] for name in ("flux", "error", "x", "y")}
     parts = decomposed(replace(cube, footprint=None, **rows), binning="none")
     assert parts.evidence["p_counter_rotating"] > 0.9
-    assert np.mean(abs(misses(parts, simulation.truth[row])) < 2.5) > 0.9
+    assert np.mean(abs(pulls(parts, simulation.truth[row])) < 2.5) > 0.9
     assert "slit" in losvd.plot_components(parts).axes[-1].get_xlabel()
 
 

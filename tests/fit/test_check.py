@@ -9,7 +9,7 @@ from fit_helpers import LIBRARY, QUICK, fit, stacked, subset
 
 
 @pytest.mark.slow
-def test_quiet_on_well_matched_spectra_real_wings_included(cli):
+def test_well_matched_spectra_pass_even_with_real_wings(cli):
     shapes = ("gaussian", "winged", "skewed", "double", "satellite")
     fit(
         stacked([losvd.simulate_spectra(shape, snr=80, seed=n) for n, shape in enumerate(shapes)]),
@@ -24,7 +24,7 @@ def test_quiet_on_well_matched_spectra_real_wings_included(cli):
 
 
 @pytest.mark.slow
-def test_speaks_up_when_a_wrong_library_makes_the_wings():
+def test_wings_that_come_from_a_wrong_library_are_reported():
     # Metal-poor stars with a Gaussian LOSVD, fitted with one metal-rich population.
     spectra = losvd.simulate_spectra(snr=100, age=8, metallicity=-0.4, count=2).spectra
     wrong = subset((LIBRARY.ages > 17) & (LIBRARY.metallicities > 0.2))
@@ -35,7 +35,7 @@ def test_speaks_up_when_a_wrong_library_makes_the_wings():
 
 
 @pytest.mark.slow
-def test_says_what_it_could_not_test(cli):
+def test_refits_that_fail_are_reported_as_untested(cli):
     spectra = losvd.simulate_spectra(count=2).spectra
     flux = spectra.flux.copy()
     # The second spectrum has nothing in the red half of the window.

@@ -1,4 +1,4 @@
-"""Whether the errors hold, where the stars are not the templates' or the data say little."""
+"""The coverage of the errors, with template mismatch and at low S/N."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ SHARP = losvd.Spectrograph(5000, 5450, pixel=0.3, fwhm=0.9)
 
 
 @pytest.mark.slow
-def test_errors_cover_the_truth_on_fresh_simulations_of_other_stars():
+def test_the_coverage_is_right_for_stars_of_another_library():
     rng, simulations = np.random.default_rng(0), []
     for seed in range(80):
         share, offset, width = rng.uniform([0.2, -1.3, 0.4], [0.8, 1.3, 1.0])
@@ -41,7 +41,7 @@ def test_errors_cover_the_truth_on_fresh_simulations_of_other_stars():
 
 
 @pytest.mark.slow
-def test_the_shared_error_is_what_does_not_average_down():
+def test_the_systematic_error_is_the_part_that_does_not_average_down():
     table = fit(losvd.simulate_spectra(snr=250, count=24).spectra).table
     whole, shared = np.median(table["v_err"].value), np.median(table["v_syserr"].value)
     assert shared > 0.7 * whole
@@ -50,7 +50,7 @@ def test_the_shared_error_is_what_does_not_average_down():
     assert exact["v_err"] < 0.5 * whole
 
 
-def test_a_users_library_gets_the_same_allowance():
+def test_a_users_library_gets_the_same_systematic_errors():
     spectra = losvd.simulate_spectra(snr=200).spectra
     own = losvd.Library(LIBRARY.wavelengths, LIBRARY.flux[::3], 2.51)
     default, users = (fit(spectra, templates=given).table[0] for given in (None, own))
@@ -78,7 +78,7 @@ def test_stars_of_other_abundances_make_no_wings(strength):
 
 
 @pytest.mark.parametrize("sigma", [15, 30, 45])
-def test_sharp_data_get_sharp_templates(sigma):
+def test_high_resolution_data_get_high_resolution_templates(sigma):
     spectra = losvd.simulate_spectra(sigma=sigma, templates=ELODIE, instrument=SHARP).spectra
     result = losvd.fit(spectra)
     row = result.table[0]
@@ -97,7 +97,7 @@ def test_ordinary_data_keep_the_default_templates():
 
 
 @pytest.mark.parametrize("slope", [0, 1.5])
-def test_a_featureless_continuum_changes_nothing(slope):
+def test_a_featureless_continuum_does_not_change_the_kinematics(slope):
     spectra = losvd.simulate_spectra(sigma=100, snr=100, templates=ELODIE).spectra
     nucleus = np.median(spectra.flux) * (spectra.wavelengths.values / 5200) ** -slope
     plain, diluted = (
@@ -114,7 +114,7 @@ def test_a_true_h3_is_covered_in_noisy_data():
     assert np.sum(np.abs(table["h3"] - 0.08) <= table["h3_err"]) >= 11
 
 
-def test_the_prior_is_not_passed_off_as_a_measurement(tmp_path):
+def test_moments_that_the_prior_sets_are_not_reported_as_measurements(tmp_path):
     bright = losvd.simulate_spectra(snr=150).spectra
     faint = losvd.simulate_spectra(snr=6).spectra
     cube = losvd.simulate_cube(2).spectra
@@ -139,13 +139,13 @@ def test_the_prior_is_not_passed_off_as_a_measurement(tmp_path):
 
 
 @pytest.mark.slow
-def test_contraction_is_the_share_of_a_true_change_that_the_estimate_follows():
+def test_contraction_is_the_fraction_of_a_true_h3_that_is_recovered():
     table = fit(losvd.simulate_spectra("hermite", sigma=130, snr=25, count=30).spectra).table
     assert np.mean(table["h3"]) / 0.08 == pytest.approx(np.mean(table["h3_contraction"]), abs=0.25)
     assert 0.3 < np.mean(table["h3_contraction"]) < 0.85
 
 
-def test_a_resolution_that_leaves_out_the_pixel_gets_it_back(tmp_path):
+def test_the_pixel_width_is_added_to_a_resolution_that_excludes_it(tmp_path):
     wavelength = 3621.596 * 10 ** (1e-4 * np.arange(4563))
     images = {"WAVE": wavelength, "FLUX": np.ones((2, 4563)), "SRES": np.full((2, 4563), 2000.0)}
     hdus = [fits.ImageHDU(values, name=name) for name, values in images.items()]

@@ -1,4 +1,4 @@
-"""Mistakes that other tools have made, each with its right outcome."""
+"""Common causes of wrong kinematics, each with its right outcome."""
 
 from dataclasses import replace
 
@@ -84,14 +84,14 @@ def test_the_automatic_grid_resolves_a_dwarf():
 
 
 @pytest.mark.parametrize(("sigma", "unresolved"), [(15, True), (60, False)])
-def test_a_width_far_below_the_instruments_is_flagged(sigma, unresolved):
+def test_a_dispersion_far_below_the_instrumental_one_is_flagged(sigma, unresolved):
     # This instrument's own dispersion is 64 km/s.
     instrument = losvd.Spectrograph(pixel=0.9, fwhm=2.6)
     spectra = losvd.simulate_spectra(sigma=sigma, snr=150, instrument=instrument).spectra
     assert fit(spectra).flagged("unresolved")[0] == unresolved
 
 
-def test_error_bars_do_not_depend_on_the_step(spectra):
+def test_error_bars_do_not_depend_on_the_velocity_step(spectra):
     fine, coarse = (fit(spectra, velscale=step, iterations=1000).table[0] for step in (25, 60))
     for name in ("v_err", "sigma_err"):
         assert fine[name] == pytest.approx(coarse[name], rel=0.1)
@@ -170,14 +170,14 @@ def test_a_redshift_that_is_a_little_off_moves_the_grid(spectra, clean):
     assert row["flags"] == "ok"
 
 
-def test_short_chains_are_flagged_and_otherwise_extended(spectra):
+def test_short_chains_are_extended_or_else_flagged(spectra):
     assert fit(spectra, iterations=20, max_extension=1).flagged("not_converged")[0]
     extended = fit(spectra, iterations=20, max_extension=1000).table[0]
     assert extended["ess"] >= 400
     assert extended["rhat"] <= 1.02
 
 
-def test_two_peaks_are_described():
+def test_two_peaks_are_flagged_and_each_is_measured():
     result = fit(losvd.simulate_spectra([(0.6, -150, 70), (0.4, 160, 60)], snr=100).spectra)
     row = result.table[0]
     assert row["flags"] == "two_peaks"

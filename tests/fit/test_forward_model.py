@@ -19,7 +19,7 @@ from losvd.model.noise import unwhiten, whiten, whitening_taps
 from losvd.model.priors import Nuisance, Priors
 from losvd.model.templates import reduce_library
 
-A_FIFTH = 0.2  # of an error
+TOLERANCE = 0.2  # in units of the 1-sigma error
 
 
 @pytest.mark.parametrize("age", [0.3, 10])
@@ -28,8 +28,8 @@ A_FIFTH = 0.2  # of an error
 def test_the_fast_likelihood_gives_the_exact_posterior(snr, age):
     spectra = losvd.simulate_spectra("skewed", snr=snr, age=age, seed=1).spectra
     shift, width = shifts_from_exact(*planned(spectra))
-    assert np.abs(shift).max() < A_FIFTH
-    assert width == pytest.approx(1, abs=A_FIFTH)
+    assert np.abs(shift).max() < TOLERANCE
+    assert width == pytest.approx(1, abs=TOLERANCE)
 
 
 @pytest.mark.slow
@@ -38,7 +38,7 @@ def test_the_fast_likelihood_gives_the_exact_posterior(snr, age):
     [{}, {"continuum": "additive"}, {"prior": "rw"}, {"reducer": "nmf"}, {"systematics": False}],
     ids=str,
 )
-def test_so_it_does_with_masks_ripples_and_correlated_noise(settings):
+def test_the_posterior_is_exact_with_masks_ripples_and_correlated_noise(settings):
     spectra = losvd.simulate_spectra("winged", snr=70, correlation=0.4, seed=2).spectra
     wavelength = spectra.wavelengths.values
     continuum = np.linspace(0.7, 1.3, len(wavelength)) * (1 + 0.01 * np.sin(wavelength / 14))
@@ -49,8 +49,8 @@ def test_so_it_does_with_masks_ripples_and_correlated_noise(settings):
     assert estimate.noises[0].correlation[1] > 0.25
     assert estimate.scales[Key(Priors.ripples, 0)] > 0.02
     shift, width = shifts_from_exact(fitter, data)
-    assert np.abs(shift).max() < A_FIFTH
-    assert width == pytest.approx(1, abs=A_FIFTH)
+    assert np.abs(shift).max() < TOLERANCE
+    assert width == pytest.approx(1, abs=TOLERANCE)
 
 
 @given(st.integers(0, 1000))
@@ -86,10 +86,10 @@ def test_convolving_is_summing_shifted_copies(seed):
     assert pytest.approx(np.array(summed), abs=1e-3) == matched.convolved(losvd, velocity).T
 
 
-def test_non_negative_weights_and_their_stand_in_match_importance_sampling():
+def test_non_negative_weights_and_their_gaussian_approximation_match_importance_sampling():
     rng = np.random.default_rng(0)
     vertices = rng.normal(size=(8, 2))
-    # The data pull against the edge of what the weights can reach.
+    # The best fit lies just outside the region that non-negative weights can reach.
     precision, best = np.array([[9.0, 2], [2, 4]]), 1.1 * vertices[np.argmax(vertices[:, 0])]
     prior = rng.dirichlet(np.full(8, 0.5), 400_000) @ vertices
     weight = np.exp(-0.5 * np.sum((prior - best) @ precision * (prior - best), axis=1))
@@ -129,7 +129,7 @@ def test_broadening_keeps_the_light_and_adds_exactly_its_variance(sigma):
 
 
 @given(st.floats(-0.8, 0.8), st.lists(st.integers(1, 28), max_size=6))
-def test_whitening_makes_each_unbroken_run_independent(correlation, gaps):
+def test_whitening_decorrelates_the_pixels_between_gaps(correlation, gaps):
     used = ~np.isin(np.arange(30), gaps)
     error = np.linspace(1, 3, 30)
     lags = np.abs(np.subtract.outer(range(30), range(30)))
@@ -155,7 +155,7 @@ def test_vacuum_wavelengths_match_published_ones():
     assert balmer.to("vacuum") == pytest.approx([4862.683, 6564.614], abs=0.003)
 
 
-def test_the_embedded_library_is_whole_and_credited():
+def test_the_embedded_library_is_complete_and_credited():
     assert LIBRARY.flux.shape[0] == 233
     assert LIBRARY.wavelengths.values[[0, -1]] == pytest.approx([3480, 9430], abs=1)
     assert (LIBRARY.flux > 0).all()

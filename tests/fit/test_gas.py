@@ -16,7 +16,7 @@ OIII = {4958.91: 0.335, 5006.84: 1}
 
 
 @pytest.mark.parametrize("unit", [1, 1e-18])
-def test_gas_that_counter_rotates_is_measured_and_leaves_the_stars_alone(unit):
+def test_counter_rotating_gas_is_measured_and_does_not_bias_the_stars(unit):
     stars = losvd.simulate_spectra(v=120, age=2, snr=60).spectra
     spectra = with_lines(stars, {4861.33: 6, 5197.9: 0.6, 5200.26: 0.4}, -210, 70)
     spectra = with_lines(spectra, {at: 9 * share for at, share in OIII.items()}, -210, 70)
@@ -44,7 +44,7 @@ def test_without_gas_the_fluxes_are_noise_and_the_kinematics_blank():
 
 
 @pytest.mark.parametrize(("at", "pixels"), [(4861.33, 1), (4858, 2), (4873, 2), (5004, 2)])
-def test_a_cosmic_ray_on_a_line_is_not_gas_and_leaves_the_stars_alone(at, pixels):
+def test_a_cosmic_ray_on_a_line_is_not_taken_for_gas_and_does_not_bias_the_stars(at, pixels):
     spectra = losvd.simulate_spectra().spectra
     first = np.searchsorted(spectra.wavelengths.values, at * 1.01)
     spectra.flux[0, first : first + pixels] += 1.5
@@ -106,14 +106,14 @@ def test_a_broad_component_does_not_leak_into_the_stars(broad, v, sigma):
     ],
     ids=[
         "wing like outliers",
-        "two alike",
+        "two similar components",
         "two peaks",
         "far brighter than the noise",
         "three components",
         "two peaks and a wing",
     ],
 )
-def test_bright_lines_of_any_shape_keep_their_flux_and_spare_the_stars(snr, parts):
+def test_bright_lines_of_any_shape_have_the_right_flux_and_do_not_bias_the_stars(snr, parts):
     spectra = losvd.simulate_spectra(age=2, snr=snr).spectra
     for share, v, sigma in parts:
         fluxes = {4861.33: 60} | {at: 150 * part for at, part in OIII.items()}
@@ -123,7 +123,7 @@ def test_bright_lines_of_any_shape_keep_their_flux_and_spare_the_stars(snr, part
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("snr", "broad"), [(40, 1300), (15, 850)])
-def test_an_active_nucleus_with_an_outflow_keeps_its_fluxes_and_stars(snr, broad):
+def test_an_active_nucleus_with_an_outflow_has_the_right_fluxes_and_stellar_kinematics(snr, broad):
     spectra = losvd.simulate_spectra(age=2, snr=snr, instrument=GREEN_TO_RED).spectra
     narrow = {4861.33: 20, 6562.8: 80, 6548.05: 0.338 * 50, 6583.45: 50}
     narrow |= {at: 60 * part for at, part in OIII.items()}
@@ -131,7 +131,7 @@ def test_an_active_nucleus_with_an_outflow_keeps_its_fluxes_and_stars(snr, broad
         spectra = with_lines(spectra, {at: share * one for at, one in narrow.items()}, v, sigma)
     spectra = with_lines(spectra, {4861.33: 40, 6562.8: 160}, 50, broad)
     row = losvd.fit(spectra, jobs=1, **QUICK).table[0]
-    # The outflow draws the median of the narrow lines to the blue.
+    # The outflow shifts the median of the narrow lines to the blue.
     assert_near(
         row, flux_Ha=240, flux_NII6583=50, gas_v=-6.2, gas_broad_sigma=broad, v=0, sigma=120
     )
@@ -158,7 +158,7 @@ def test_gas_outside_the_window_is_measured_and_the_stars_there_are_not():
     assert fit(replace(spectra, flux=moved)).table["v"][0] == pytest.approx(row["v"], abs=1.5)
 
 
-def test_masking_the_gas_and_a_users_mask_and_lines(tmp_path):
+def test_the_gas_can_be_masked_and_a_users_mask_and_line_list_are_used(tmp_path):
     spectra = losvd.simulate_spectra(gas=5).spectra
     masked = fit(spectra, gas="mask", **QUICK)
     assert "gas_v" not in masked.table.colnames
@@ -217,7 +217,7 @@ def test_each_arm_has_its_own_continuum_resolution_and_noise(tmp_path):
     assert result.data.wavelengths.joins == (5199.5,)
 
 
-def test_ages_and_metallicities_come_back_from_another_library():
+def test_ages_and_metallicities_of_another_library_are_recovered():
     elodie = load_library("elodie")
     instrument, truths = losvd.Spectrograph(4000, 5700), [(0.5, 0), (2, -0.3), (2, 0.3), (10, 0)]
     rows = [
@@ -235,9 +235,9 @@ def test_ages_and_metallicities_come_back_from_another_library():
 
 
 @pytest.mark.slow
-def test_a_cubes_gas_has_finer_bins_whose_errors_hold(tmp_path):
+def test_a_cubes_gas_has_finer_bins_with_calibrated_errors(tmp_path):
     stars = losvd.simulate_cube(20, snr=25, age=3).spectra
-    # Gas that turns against the stars, and fades outwards.
+    # The gas counter-rotates, and fades outwards.
     v = -160 * np.tanh(stars.y / 5)
     strength = 5 * np.exp(-np.hypot(stars.x, stars.y) / 4)
     lines = {4861.33: 1} | OIII

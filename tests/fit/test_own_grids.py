@@ -17,7 +17,7 @@ NUMBERS = ("v", "sigma", "h3", "h4", "std", "v_err", "sigma_err", "std_err", "p_
 
 
 def among_narrow_rows(odd, **settings):
-    """Return the fit of `odd` as row 0 of many of sigma 60, and alone."""
+    """Return two fits of `odd`: as the first row before three of sigma 60, and alone."""
     others = losvd.simulate_spectra(sigma=60, snr=80, count=3)
     return fit(stacked([odd, others]), **settings), fit(odd.spectra, **settings)
 
@@ -32,13 +32,13 @@ def test_a_companion_in_one_row_is_found_as_if_it_were_alone():
 
 
 @pytest.mark.parametrize("v", [450, -2500])
-def test_one_row_far_from_the_rest(v):
+def test_a_row_at_a_very_different_velocity_is_recovered(v):
     row = among_narrow_rows(losvd.simulate_spectra(v=v, sigma=60, snr=80))[0].table[0]
     assert row["v"] == pytest.approx(v, abs=10)
 
 
 @pytest.mark.parametrize("prior", ["mixture", "rw"])
-def test_narrow_and_broad_rows_share_one_axis_and_lose_nothing(prior):
+def test_narrow_and_broad_losvds_keep_their_moments_on_a_common_axis(prior):
     rows = [losvd.simulate_spectra(sigma=sigma, snr=150) for sigma in (30, 350)]
     result = fit(stacked(rows), prior=prior, save_draws=True)
     assert result.table["grid_step"][0] <= 20 < 40 <= result.table["grid_step"][1]
@@ -71,7 +71,7 @@ def test_an_explicit_grid_is_used_as_given():
 
 
 @pytest.mark.parametrize("prior", ["sp", "rw", "ar2", "bspline3", "gp"])
-def test_every_prior_finds_one_peak_or_two_as_there_are(prior):
+def test_every_prior_finds_the_true_number_of_peaks(prior):
     shapes = [(1, 0, 130)], [(0.55, -170, 80), (0.45, 190, 80)]
     result = fit(stacked([losvd.simulate_spectra(shape, snr=100) for shape in shapes]), prior=prior)
     one, two = result.table
@@ -92,18 +92,18 @@ def test_the_papers_faint_companion_is_on_the_automatic_grid(prior):
     assert result.flagged("two_peaks")[0]
 
 
-def test_a_bin_that_the_prior_rules_is_flagged_and_the_advice_helps():
+def test_a_bin_that_the_prior_dominates_is_flagged_and_the_advice_helps():
     noisy, clear = (losvd.simulate_spectra(sigma=90, snr=snr, count=4).spectra for snr in (12, 150))
-    ruled = fit(noisy, prior="rw", vmax=1000)
-    assert ruled.flagged("prior_bias").all()
-    assert (ruled.table["std"].value > 1.3 * 90).all()
+    dominated = fit(noisy, prior="rw", vmax=1000)
+    assert dominated.flagged("prior_bias").all()
+    assert (dominated.table["std"].value > 1.3 * 90).all()
     for mended in (fit(noisy), fit(clear, prior="rw")):
         assert not mended.flagged("prior_bias").any()
         assert np.median(mended.table["std"].value) == pytest.approx(90, rel=0.25)
 
 
 @pytest.mark.parametrize("redshift", [0.005, 0.03])
-def test_a_star_with_more_bins_than_the_galaxy(redshift):
+def test_a_foreground_star_is_flagged_even_if_it_has_more_bins_than_the_galaxy(redshift):
     galaxy = losvd.simulate_spectra(v=50, redshift=redshift)
     stars = losvd.simulate_spectra(v=-30, sigma=10, redshift=0, snr=100, count=3)
     result = losvd.fit(stacked([galaxy, stars]), jobs=1)
@@ -123,17 +123,17 @@ def test_a_very_bright_broad_line_does_not_move_the_grid():
 
 @pytest.mark.parametrize("snr", [5, 10, 20])
 @pytest.mark.parametrize("stated", [-0.005, 0.025, 0.05])
-def test_a_wrong_redshift_is_named(snr, stated):
+def test_a_wrong_redshift_is_flagged(snr, stated):
     spectra = losvd.simulate_spectra(snr=snr, count=4, seed=snr).spectra
     result = losvd.fit(spectra, redshift=stated, jobs=1, **QUICK)
-    # At S/N 5 the lines may be too faint to place, and that is then the cause to name.
+    # At S/N 5 the lines may be too faint to give a redshift, and `low_snr` is then the right flag.
     assert (result.flagged("wrong_redshift") | (result.flagged("low_snr") & (snr == 5))).all()
     if snr == 20:
         found = [float(note.split()[4].rstrip(",")) for note in result.table["note"]]
         assert found == pytest.approx([0.01] * 4, abs=3e-4)
 
 
-def test_the_right_redshift_is_not_doubted():
+def test_the_right_redshift_is_not_flagged():
     rows = [losvd.simulate_spectra(snr=8, age=age, count=4, seed=1) for age in (1, 10)]
     assert not losvd.fit(stacked(rows), jobs=1, **QUICK).flagged("wrong_redshift").any()
 

@@ -17,7 +17,7 @@ def sami(shared):
     return losvd.fit(blue, jobs=1), losvd.fit(blue, arms=[red], jobs=1)
 
 
-def test_the_gas_velocities_are_the_surveys(sami, shared):
+def test_the_gas_velocities_agree_with_the_survey(sami, shared):
     both = sami[1]
     with fits.open(shared / "data/sami/209807_A_gas-velocity_default_1-comp.fits") as file:
         v, error = (np.squeeze(file[name].data).astype(float) for name in (0, "V_ERR"))
@@ -102,7 +102,7 @@ def test_a_faint_and_very_broad_line_is_found(shared):
     assert row["gas_broad_share"] > 0.7
 
 
-def test_a_quasar_with_iron_is_given_no_stars(shared):
+def test_a_quasar_with_iron_emission_has_no_stellar_kinematics(shared):
     row = losvd.fit(shared / "data/agn/spec-2770-54510-0433.fits").table[0]
     assert row["flags"] == "no_stars"
     assert np.isnan(row["sigma"])
@@ -115,13 +115,13 @@ def test_the_gas_dispersion_is_smooth_and_precise(sami):
     assert np.ptp(centre["gas_sigma"].value) < 40
 
 
-def test_faint_bins_are_flagged_for_their_signal_alone(sami):
+def test_faint_bins_are_flagged_for_low_snr_and_not_as_poor_fits(sami):
     both = sami[1]
     assert both.flagged("low_snr")[both.table["snr"] < 3.5].all()
     assert not (both.flagged("poor_fit") | both.flagged("wrong_redshift")).any()
 
 
-def test_a_nucleus_without_gas_has_none_beyond_the_calcium_triplet(shared):
+def test_a_fit_of_the_calcium_triplet_finds_no_false_gas(shared):
     path = shared / "data/other/FCC47_MUSE_spec.dat"
     row = losvd.fit(path, window=(8400, 8800), fwhm=2.6, redshift=0.0048).table[0]
     assert np.isnan(row["gas_v"])

@@ -11,12 +11,12 @@ from fit_helpers import C
 from losvd_plugins.demo.tour import manga_spectra
 
 
-def test_ngc3522_with_no_option(cli, shared):
+def test_ngc3522_has_its_known_dispersion_with_no_options(cli, shared):
     cli("run", shared / "data/spectra/NGC3522_SDSS_DR18.fits", "-o", "fit.h5")
     assert losvd.load("fit.h5").table["sigma"][0] == pytest.approx(99, abs=12)
 
 
-def test_ngc4550(cli, shared):
+def test_ngc4550_asks_for_its_resolution_and_has_its_known_dispersion(cli, shared):
     path = shared / "data/spectra/NGC4550_SAURON.fits"
     assert "--fwhm" in cli("run", path, fails=True)
     assert "air" in cli("run", path, "--fwhm", 4.2, "-o", "fit.h5")
@@ -85,7 +85,7 @@ def test_the_random_walk_prior_agrees_with_the_default(shared, name):
     ("name", "prior"),
     [("recovery", None), ("galaxies", None), ("gas", None), ("lines", None), ("galaxies", "rw")],
 )
-def test_the_mocks_keep_their_scores(cli, shared, name, prior):
+def test_the_independent_mocks_meet_their_targets(cli, shared, name, prior):
     mocks = shared / "mocks"
     window = [] if name == "lines" else ["--window", 4800, 5500]
     options = ["--redshift", 0.01, "--fwhm", 2.8, *window, "--jobs", 1]

@@ -144,7 +144,7 @@ def test_a_dask_cluster_gives_the_same_numbers_even_if_a_worker_dies(folder, ref
 
 
 @pytest.mark.slow
-def test_a_dead_bin_stops_no_other_on_two_workers(simulation):
+def test_a_bin_without_data_stops_no_other_on_two_workers(simulation):
     flux = simulation.spectra.flux[:8].copy()
     flux[3] = np.nan
     spectra = replace(simulation.spectra, flux=flux, error=simulation.spectra.error[:8])
@@ -155,7 +155,7 @@ def test_a_dead_bin_stops_no_other_on_two_workers(simulation):
     assert "1 failed" in result.summary()
 
 
-def test_a_bin_gets_the_same_numbers_alone_and_others_with_another_seed(folder, reference):
+def test_a_bins_numbers_depend_on_the_seed_but_not_on_the_other_bins(folder, reference):
     alone = losvd.fit(folder / "many.fits", prior="rw", bins="2,5-6")
     assert np.flatnonzero(alone.fitted).tolist() == [2, 5, 6]
     assert list(alone.table["v", "sigma", "h4_err"][5]) == list(
@@ -198,7 +198,7 @@ def test_the_results_file_holds_what_outside_scripts_rely_on(cli):
     assert np.array_equal(repeated.losvd_mean, result.losvd_mean, equal_nan=True)
 
 
-def test_files_of_format_1_open_whole():
+def test_a_file_of_format_1_is_read_completely():
     """tests/data/format1.h5 is a released file. It must never be remade."""
     result = losvd.load(Path(__file__).parents[1] / "data/format1.h5")
     assert result.bin_map.tolist() == [[0, 1], [2, 3]]
@@ -276,7 +276,7 @@ def test_arrays_with_units_and_masks(simulation):
         (["-o", "no/such/fit.h5"], "cannot write"),
     ],
 )
-def test_bad_input_gets_one_line(cli, tmp_path, arguments, cause):
+def test_bad_input_gets_a_one_line_error(cli, tmp_path, arguments, cause):
     cli("simulate")
     (tmp_path / "all.txt").write_text("5100 2000 everything\n")
     assert cause in cli("run", "simulated.fits", *arguments, fails=True).splitlines()[-1]

@@ -1,4 +1,4 @@
-"""Each native sampler against a slow, obvious sampler of the same density, and against Stan.
+"""Each native sampler against a plain Metropolis sampler of the same density, and against Stan.
 
 The problem is small and noisy, so that the prior matters as much as the data.
 """
@@ -16,7 +16,7 @@ from losvd.sampling.native import sample_natively
 from losvd.sampling.stan import sample_with_stan
 
 PRIORS = ["mixture", "sp", "rw", "ar1", "ar2", "ar3", "bspline3", "bspline4", "gp", "gh"]
-AGREED = 4.5  # Monte Carlo errors, for the largest of about 30 comparisons
+TOLERANCE = 4.5  # Monte Carlo errors, for the largest of about 30 comparisons
 WALKERS = 400
 
 
@@ -59,8 +59,8 @@ def smoothing_prior(name, free, velocity):
     if name.startswith("bspline"):
         # The values of a cardinal B-spline at whole numbers.
         taps = {"bspline3": [1, 4, 1], "bspline4": [1, 76, 230, 76, 1]}[name]
-        bumps = np.array([np.convolve(row, taps, "same") for row in np.eye(size)])
-        values = values @ (bumps / bumps.sum(axis=1, keepdims=True))
+        splines = np.array([np.convolve(row, taps, "same") for row in np.eye(size)])
+        values = values @ (splines / splines.sum(axis=1, keepdims=True))
     return values, density + log_scale + jacobian
 
 
@@ -109,7 +109,7 @@ def mixture_prior(_, free, velocity):
     return light / light.sum(axis=1, keepdims=True), np.where(allowed, density, -np.inf)
 
 
-def obvious(name, steps=9000):
+def metropolis(name, steps=9000):
     """Run many random-walk Metropolis chains side by side, and return (walker, draw, quantity)."""
     likelihood, rng = problem(), np.random.default_rng(3)
     velocity = likelihood.velocity
@@ -148,7 +148,7 @@ def obvious(name, steps=9000):
 def test_native_agrees_with_plain_metropolis(name):
     # The random walk is slow to reach the neck of that prior's funnel.
     steps = 27000 if name == "ar2" else 9000
-    assert disagreement(native(name), obvious(name, steps)) < AGREED
+    assert disagreement(native(name), metropolis(name, steps)) < TOLERANCE
 
 
 def stan(name):
@@ -160,7 +160,7 @@ def stan(name):
 @pytest.mark.stan
 @pytest.mark.parametrize("name", PRIORS)
 def test_native_agrees_with_stan(name):
-    assert disagreement(native(name), stan(name)) < AGREED
+    assert disagreement(native(name), stan(name)) < TOLERANCE
 
 
 @pytest.mark.parametrize(
@@ -177,20 +177,20 @@ def test_native_agrees_with_stan(name):
     ],
 )
 @pytest.mark.slow
-def test_the_comparison_tells_neighbouring_priors_apart(one, other):
-    assert disagreement(native(one), native(other)) > AGREED
+def test_the_comparison_tells_similar_priors_apart(one, other):
+    assert disagreement(native(one), native(other)) > TOLERANCE
 
 
 def test_the_comparison_notices_a_changed_mixture():
-    assert disagreement(native("mixture"), native("mixture", broad_scale=0.8)) > AGREED
-    assert disagreement(native("mixture"), native("mixture", offset_scale=1.8)) > AGREED
+    assert disagreement(native("mixture"), native("mixture", broad_scale=0.8)) > TOLERANCE
+    assert disagreement(native("mixture"), native("mixture", offset_scale=1.8)) > TOLERANCE
 
 
 @pytest.mark.slow
 def test_the_comparison_notices_a_wrong_jacobian(monkeypatch):
     right = simplex
     monkeypatch.setitem(globals(), "simplex", lambda free: (right(free)[0], 0.7 * right(free)[1]))
-    assert disagreement(native("rw"), obvious("rw", 3000)) > 2 * AGREED
+    assert disagreement(native("rw"), metropolis("rw", 3000)) > 2 * TOLERANCE
 
 
 @pytest.mark.stan

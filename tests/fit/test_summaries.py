@@ -18,10 +18,10 @@ VELOCITY = np.arange(-1000.0, 1001, 25)
 
 
 @pytest.mark.parametrize("length", [101, 400])
-@pytest.mark.parametrize("memory", [-0.4, 0, 0.7, 0.97])
-def test_diagnostics_equal_those_of_arviz(length, memory):
+@pytest.mark.parametrize("correlation", [-0.4, 0, 0.7, 0.97])
+def test_diagnostics_equal_those_of_arviz(length, correlation):
     rng = np.random.default_rng(length)
-    draws = signal.lfilter([1], [1, -memory], rng.standard_normal((4, length, 4)), axis=1)
+    draws = signal.lfilter([1], [1, -correlation], rng.standard_normal((4, length, 4)), axis=1)
     draws[..., 1] = np.exp(draws[..., 1])
     draws[..., 2] = np.round(draws[..., 2])
     draws[0, :, 3] = 2 * draws[0, :, 3] + 0.5
@@ -59,14 +59,14 @@ def test_gauss_hermite_values_are_recovered(v, sigma, h3, h4):
         ([(0.4, -400, 50), (0.2, 0, 30), (0.4, 400, 50)], 2),
     ],
 )
-def test_peaks_need_light_and_a_dip(gaussians, peaks):
+def test_a_second_peak_needs_enough_light_and_a_deep_enough_dip(gaussians, peaks):
     shape = sum_of_gaussians(VELOCITY, gaussians)
     for turned in (shape, shape[::-1]):
         assert find_dip(np.tile(turned, (3, 1)))[0].tolist() == [peaks > 1] * 3
 
 
 @given(st.integers(0, 1000))
-def test_spiky_draws_are_not_peaks_and_do_not_hide_them(seed):
+def test_noise_in_the_draws_neither_makes_nor_hides_a_second_peak(seed):
     rng = np.random.default_rng(seed)
     for gaussians, low, high in (
         ([(1, 0, 200)], 0, 0.6),

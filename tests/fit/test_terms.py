@@ -1,4 +1,4 @@
-"""Gas of any shape, active nuclei, residual sky, the noise and the flags, on built inputs."""
+"""Gas of any shape, active nuclei, residual sky, the noise and the flags, on mock spectra."""
 
 from dataclasses import replace
 
@@ -44,7 +44,7 @@ def observed(flux, snr=40, seed=0, **changes):
     return replace(spectra, **changes)
 
 
-def whole(spectra, **settings):
+def first_row(spectra, **settings):
     return losvd.fit(spectra, jobs=1, **settings).table[0]
 
 
@@ -53,9 +53,9 @@ def old():
     return starlight(LIBRARY, 10, 0, 120)
 
 
-def test_balmer_and_forbidden_lines_of_unlike_widths(old):
+def test_balmer_and_forbidden_lines_may_have_different_widths(old):
     gas = emission(balmer(30), normal(0, 50)) + emission(scaled(NII | OIII, 30), normal(0, 180))
-    row = whole(observed(old + gas))
+    row = first_row(observed(old + gas))
     assert_near(row, flux_Ha=30, flux_NII6583=30, flux_OIII5007=30, gas_sigma=50, sigma=120)
     assert row["flux_Ha_err"] < 0.6
     assert row["flags"] == "ok"
@@ -64,20 +64,20 @@ def test_balmer_and_forbidden_lines_of_unlike_widths(old):
 @pytest.mark.parametrize("offset", [80, -250, 500])
 def test_oxygen_alone_may_be_offset(old, offset):
     gas = emission(balmer(20) | scaled(NII, 10), normal(0, 60))
-    row = whole(observed(old + gas + emission(scaled(OIII, 25), normal(offset, 60))), **QUICK)
+    row = first_row(observed(old + gas + emission(scaled(OIII, 25), normal(offset, 60))), **QUICK)
     assert_near(row, flux_OIII5007=25, flux_Ha=20, gas_v=0)
     assert row["flux_OIII5007_err"] < 0.6
 
 
 @pytest.mark.parametrize("v", [-900, 940])
-def test_nitrogen_does_not_pass_for_hydrogen_far_from_the_stars(old, v):
+def test_nii_is_not_taken_for_h_alpha_at_a_large_velocity_offset(old, v):
     gas = emission(balmer(20) | scaled(NII, 20), normal(v, 60))
-    assert_near(whole(observed(old + gas), **QUICK), gas_v=v, flux_Ha=20, flux_NII6583=20)
+    assert_near(first_row(observed(old + gas), **QUICK), gas_v=v, flux_Ha=20, flux_NII6583=20)
 
 
 def test_the_gas_is_summarised_by_the_percentiles_of_its_whole_profile(old):
     profile = 0.6 * normal(-120, 50) + 0.25 * normal(130, 60) + 0.15 * normal(-200, 300)
-    row = whole(observed(old + emission(balmer(80) | scaled(OIII | NII, 40), profile)), **QUICK)
+    row = first_row(observed(old + emission(balmer(80) | scaled(OIII | NII, 40), profile)), **QUICK)
     at = np.interp([0.1, 0.1587, 0.5, 0.8413, 0.9], np.cumsum(profile), VELOCITY + 2.5)
     assert_near(row, gas_v=at[2], gas_sigma=(at[3] - at[1]) / 2, gas_w80=at[4] - at[0])
     assert row["gas_sigma_err"] < 6
@@ -92,10 +92,12 @@ def nucleus(alpha=120, width=1100, iron=0.0):
 
 
 @pytest.mark.parametrize("iron", [0, 4])
-def test_a_type_1_nucleus_keeps_every_flux(old, iron):
+def test_every_flux_of_a_type_1_nucleus_is_recovered(old, iron):
     narrow = balmer(15) | scaled(OIII, 40) | scaled(NII, 15) | {6716.44: 4, 6730.82: 3.5}
     continuum, broad = nucleus(iron=iron)
-    row = whole(observed(0.65 * old + 0.35 * continuum + broad + emission(narrow, normal(0, 130))))
+    row = first_row(
+        observed(0.65 * old + 0.35 * continuum + broad + emission(narrow, normal(0, 130)))
+    )
     assert_near(row, flux_Ha=135, flux_Ha_broad=120, flux_Hb_broad=120 / 2.86, flux_SII6716=4)
     assert_near(row, gas_sigma=130, gas_broad_v=80, v=0, sigma=120)
     assert row["flux_Ha_err"] < 12
@@ -106,7 +108,7 @@ def test_a_type_1_nucleus_keeps_every_flux(old, iron):
 
 
 @pytest.mark.slow
-def test_a_quasar_is_given_no_stars(cli):
+def test_a_quasar_has_no_stellar_kinematics(cli):
     continuum, broad = nucleus(250, 700, iron=9)
     narrow = emission(scaled(OIII, 12), normal(0, 200))
     result = losvd.fit(observed(continuum + broad + narrow, snr=60), "fit.h5", jobs=1)
@@ -121,7 +123,7 @@ def test_a_quasar_is_given_no_stars(cli):
 def test_gas_without_any_continuum_is_measured():
     flux = emission(balmer(300) | scaled(OIII, 400), normal(0, 40))
     noisy = flux + np.random.default_rng(0).normal(0, 0.1, len(flux))
-    row = whole(replace(observed(flux), flux=noisy[None], error=np.full((1, len(flux)), 0.1)))
+    row = first_row(replace(observed(flux), flux=noisy[None], error=np.full((1, len(flux)), 0.1)))
     assert row["flags"] == "no_stars"
     assert_near(row, flux_Ha=300, gas_sigma=40)
 
@@ -129,7 +131,7 @@ def test_gas_without_any_continuum_is_measured():
 @pytest.mark.slow
 @pytest.mark.parametrize("share", [0.15, 0.3])
 def test_the_age_allows_for_a_nucleus(old, share):
-    row = whole(observed((1 - share) * old + share * nucleus()[0], snr=60), **QUICK)
+    row = first_row(observed((1 - share) * old + share * nucleus()[0], snr=60), **QUICK)
     assert abs(row["age"] - 10) < 1.5 * row["age_err"]
     assert row["age"] > 5
 
@@ -139,13 +141,13 @@ def test_a_post_starburst_of_other_stars_has_no_gas(window):
     other = losvd.load_library("miuscat" if window else "elodie")
     instrument = losvd.Spectrograph(4700, 8950 if window else 6740, pixel=1.25, fwhm=2.8)
     spectra = losvd.simulate_spectra(age=0.6, snr=150, templates=other, instrument=instrument)
-    row = whole(spectra.spectra, window=window, **QUICK)
+    row = first_row(spectra.spectra, window=window, **QUICK)
     assert np.isnan(row["gas_v"])
     assert_near(row, flux_Ha=0, flux_Hb=0, sigmas=3)
 
 
 @pytest.mark.slow
-def test_a_hit_on_a_line_in_one_spaxel_leaves_its_flux():
+def test_a_cosmic_ray_on_a_line_in_one_spaxel_does_not_change_its_flux():
     stars = losvd.simulate_cube(10, snr=25, age=3).spectra
     level = stars.flux.max()
     cube = with_lines(stars, scaled({4861.33: 1} | scaled(OIII, 0.1), 4 * level), 0, 50)
@@ -165,7 +167,7 @@ def test_an_uncorrected_telluric_band_shows_in_the_error(old, absorbed):
     band = np.exp(-(((at - 6885) / 18) ** 4)) * (0.3 + 0.15 * np.cos(at * 2))
     flux = (old + emission(balmer(30) | scaled(NII, 10), normal(0, 60))) * (1 - absorbed * band)
     spectra = observed(flux, wavelengths=losvd.Wavelengths(at, "air"), redshift=0.048, fwhm=2.9)
-    row = whole(spectra, **QUICK)
+    row = first_row(spectra, **QUICK)
     assert_near(row, flux_Ha=30 * 1.048 / 1.01, sigmas=2.5)
     assert (row["flux_Ha_err"] > 3) == absorbed
 
@@ -207,7 +209,7 @@ def test_a_cubes_residual_sky_is_found_in_its_faint_spaxels(floor):
 
 
 @pytest.mark.parametrize("share", [0.02, -0.05])
-def test_a_sky_spectrum_is_scaled_to_what_was_left_of_it(share, tmp_path):
+def test_a_sky_spectrum_is_scaled_to_the_residual_sky(share, tmp_path):
     spectra = losvd.simulate_spectra(snr=60).spectra
     sky = 5 + 4 * skylight(spectra.wavelengths.values)
     np.savetxt(tmp_path / "sky.txt", np.c_[spectra.wavelengths.values, 1e-17 * sky])
@@ -224,7 +226,7 @@ def test_a_sky_spectrum_is_scaled_to_what_was_left_of_it(share, tmp_path):
 def test_noise_that_grows_towards_one_end_needs_no_stated_errors(old):
     sigma = 0.015 * (1 + 9 * special.expit((OBSERVED - 6300) / 60))
     noisy = np.random.default_rng(0).normal(old, sigma)
-    row = whole(replace(observed(old), flux=noisy[None], error=None))
+    row = first_row(replace(observed(old), flux=noisy[None], error=None))
     assert_near(row, v=0, sigma=120)
     assert row["outliers"] < 10
     assert row["flags"] == "ok"
@@ -237,7 +239,7 @@ def test_an_offset_between_arms_is_fitted_and_reported(old, offset, alpha, caplo
     kept = abs(OBSERVED - 5800) > 5
     arms = losvd.Wavelengths(at[kept], "air", joins=(5800.0,))
     cut = {name: getattr(spectra, name)[:, kept] for name in ("flux", "error")}
-    row = whole(replace(spectra, wavelengths=arms, **cut), **QUICK)
+    row = first_row(replace(spectra, wavelengths=arms, **cut), **QUICK)
     assert_near(row, v=0, sigma=120, flux_Ha=alpha, flux_Hb=alpha / 2.86)
     assert ("km/s apart" in caplog.text) == bool(offset)
     if offset:
@@ -246,20 +248,20 @@ def test_an_offset_between_arms_is_fitted_and_reported(old, offset, alpha, caplo
         assert np.isnan(row["arm_offset"])
 
 
-def test_hot_stars_have_room_at_the_templates_end():
+def test_a_high_dispersion_gets_a_wide_enough_grid_at_the_templates_red_end():
     sharp = losvd.load_library("sharp")
     instrument = losvd.Spectrograph(6200, 6770, pixel=0.5, fwhm=1.1)
     hot = losvd.simulate_spectra(sigma=340, snr=150, templates=sharp, instrument=instrument)
     stretched = np.pad(hot.spectra.flux, [(0, 0), (0, 200)], "edge")
     wavelengths = losvd.Wavelengths(6200 + 0.5 * np.arange(stretched.shape[1]), "air")
     error = np.pad(hot.spectra.error, [(0, 0), (0, 200)], constant_values=np.nan)
-    row = whole(replace(hot.spectra, wavelengths=wavelengths, flux=stretched, error=error))
+    row = first_row(replace(hot.spectra, wavelengths=wavelengths, flux=stretched, error=error))
     assert "grid_edge" not in row["flags"]
     assert row["grid_max"] > 1000
     assert_near(row, sigma=340)
 
 
-def test_too_little_signal_is_named_as_such():
+def test_very_noisy_spectra_are_flagged_for_low_snr_and_not_as_poor_fits():
     rows = [losvd.simulate_spectra(snr=snr, count=4, correlation=0.4, seed=snr) for snr in (2, 3)]
     result = fit(stacked(rows), **QUICK)
     assert result.flagged("low_snr").all()
@@ -267,14 +269,14 @@ def test_too_little_signal_is_named_as_such():
     assert all("sigma, at a S/N of" in note for note in result.table["note"])
 
 
-def test_a_poor_fit_names_its_test():
+def test_the_note_of_a_poor_fit_gives_the_criterion_that_failed():
     spectra = losvd.simulate_spectra().spectra
     row = fit(replace(spectra, error=spectra.error / 4)).table[0]
     assert row["flags"] == "poor_fit"
     assert row["note"] == f"chi2 is {row['chi2']:.1f}"
 
 
-def test_an_upper_limit_claims_no_shape():
+def test_h3_and_h4_are_unconstrained_where_sigma_is_an_upper_limit():
     sharp = losvd.load_library("sharp")
     instrument = losvd.Spectrograph(4800, 5500, pixel=0.3, fwhm=0.8)
     cold = losvd.simulate_spectra(sigma=15, templates=sharp, instrument=instrument).spectra
@@ -285,7 +287,7 @@ def test_an_upper_limit_claims_no_shape():
 
 
 @pytest.mark.parametrize("shape", ["gaussian", "skewed"])
-def test_the_gaussian_is_that_which_fits_the_spectrum_best(shape):
+def test_v_gauss_and_sigma_gauss_are_those_of_the_best_fitting_gaussian(shape):
     spectra = losvd.simulate_spectra(shape, v=30, snr=100, seed=3).spectra
     row, (fitter, data) = fit(spectra).table[0], planned(spectra)
     likelihood = fitter.problem(data).likelihood
@@ -302,7 +304,7 @@ def test_the_gaussian_is_that_which_fits_the_spectrum_best(shape):
 
 
 @pytest.mark.parametrize("term", [Gas(), Nucleus()], ids=str)
-def test_the_built_in_terms_keep_the_contract(term, old):
+def test_the_built_in_terms_meet_the_contract(term, old):
     continuum, broad = nucleus(iron=4)
     gas = emission(balmer(30) | scaled(OIII, 40), 0.7 * normal(0, 60) + 0.3 * normal(-150, 250))
     row = check_term(term, observed(0.6 * old + 0.4 * continuum + broad + gas))

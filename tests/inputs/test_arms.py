@@ -81,7 +81,7 @@ def test_what_is_not_another_arm_is_refused(other, cause):
 
 
 @pytest.mark.parametrize("change", [{"CRVAL2": 60.001}, {"CD1_1": 1 / 3600}])
-def test_cubes_of_other_places_are_refused(tmp_path, change):
+def test_cubes_at_different_sky_positions_are_refused(tmp_path, change):
     flux = np.random.default_rng(0).normal(9, 1, (80, 4, 4))
     blue, red = (
         read(write(tmp_path / f"{start}.fits", flux, CUBE | {"CRVAL3": start} | cards), "cube")

@@ -1,4 +1,4 @@
-"""What a run assumes of its input: it is stated, checked, and has an option that mends it."""
+"""What a run assumes of its input: each assumption is stated, checked, and has an option."""
 
 import logging
 from dataclasses import replace
@@ -37,12 +37,12 @@ def test_the_sky_lines_are_found_wherever_they_are(shift):
 
 @pytest.mark.parametrize("barycentric", [-30, 0, 30])
 @pytest.mark.parametrize(("shift", "medium"), [(0, "air"), (83, "vacuum")])
-def test_the_sky_settles_an_unstated_medium(barycentric, shift, medium):
+def test_sky_lines_decide_between_air_and_vacuum(barycentric, shift, medium):
     at = prepared(under_the_sky(shift + barycentric)).wavelengths
     assert (at.medium, at.assumed, "sky lines" in at.origin) == (medium, False, True)
 
 
-def test_the_sky_questions_a_stated_medium_and_a_wrong_scale(caplog):
+def test_sky_lines_reveal_a_wrong_medium_or_wavelength_calibration(caplog):
     mislabelled = under_the_sky(0, "vacuum", assumed=False)
     assert prepared(mislabelled).wavelengths.medium == "vacuum"
     assert "give --medium air" in caplog.text
@@ -61,7 +61,7 @@ def test_the_galaxys_own_lines_and_cosmic_rays_are_not_the_sky():
     assert sky_offset(replace(spectra, error=spike[None])) is None
 
 
-def test_every_run_states_what_it_took_and_whence(path, caplog):
+def test_every_run_states_its_assumptions_and_their_sources(path, caplog):
     caplog.set_level(logging.INFO)
     write(path, FLUX, AXIS | {"CTYPE1": "AWAV"}, ERROR=SIGMA)
     stated = plan(path, losvd.Settings(fwhm=2.6, window=(4800, 5000))).provenance["assumptions"]
@@ -84,7 +84,7 @@ def test_errors_of_the_wrong_size_are_asked_about(factor):
 
 
 @pytest.mark.parametrize("snr", [1, 30, 1000])
-def test_right_errors_pass_in_silence_with_or_without_noise(snr, caplog):
+def test_correct_errors_give_no_warning_with_or_without_noise(snr, caplog):
     for noise in (NOISE, 0)[: 2 if snr == 30 else 1]:
         prepared(Spectra(AIR, (galaxy(AIR, 0.01) + noise / snr)[None], np.full((1, 1400), 1 / snr)))
     assert not caplog.text
@@ -119,7 +119,7 @@ def test_a_mask_that_drops_most_pixels_is_asked_about(path, layout):
     assert lost(prepared(path, quality="ignore")) == 0
 
 
-def test_steps_that_disagree_slightly_are_asked_about(path):
+def test_wavelength_steps_that_disagree_slightly_are_asked_about(path):
     write(path, FLUX, AXIS | {"CDELT1": 1.0, "CD1_1": 1.002})
     with pytest.raises(LosvdError, match=r"CD1_1 = 1.002 and CDELT1 = 1 .* give -O rows.step="):
         read(path, "rows")

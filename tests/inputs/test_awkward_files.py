@@ -1,4 +1,4 @@
-"""Files that once gave a wrong velocity or no result, from the shared folder."""
+"""Files from the shared folder whose conventions are easily misread."""
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ NEARBY, DISTANT = {"fwhm": 3.0, "redshift": 0.01}, {"redshift": 3.0}
         ("jwst_x1d_nan_errors", DISTANT | {"noise": "estimate"}, 1),
     ],
 )
-def test_each_case_gives_its_truth(shared, name, settings, count):
+def test_each_file_gives_its_true_kinematics(shared, name, settings, count):
     rows = losvd.fit(shared / f"cases/{name}.fits", jobs=1, **settings).table
     assert count in (None, len(rows))
     for column, truth in (("v", 0), ("sigma", 200 if "jwst" in name else 120)):

@@ -65,7 +65,9 @@ def test_the_default_binning(side, on_grid, name):
 
 
 @pytest.mark.parametrize(("peak", "scatter"), [(9, 0.04), (25, 0.07)])
-def test_a_large_field_has_even_round_bins_without_accreting_it(peak, scatter, monkeypatch):
+def test_a_large_field_gets_round_bins_of_even_snr_without_a_full_accretion(
+    peak, scatter, monkeypatch
+):
     accreted, accrete = [], power.PowerBin
     monkeypatch.setattr(
         power, "PowerBin", lambda xy, *a, **k: accreted.append(len(xy)) or accrete(xy, *a, **k)
@@ -116,7 +118,7 @@ def test_bad_pixels_do_not_bias_a_bin(image, bad):
     assert good[:10][image.ravel() @ ~bad > 0.3 * image.sum()].all()
 
 
-def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
+def test_reading_in_smaller_blocks_gives_the_same_bins(monkeypatch):
     rng = np.random.default_rng(0)
     spectra = field(GALAXY, rng.uniform(1, 2, 40), fwhm=rng.uniform(2, 3, (625, 40)))
     whole = binned(spectra, "apertures", pixels=slice(3, 38), radii="3,9")

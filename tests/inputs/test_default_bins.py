@@ -1,4 +1,4 @@
-"""Default bins resolve the galaxy, and go by the true noise."""
+"""Default bins resolve the galaxy, and are set by the true noise."""
 
 from dataclasses import replace
 
@@ -50,7 +50,7 @@ def test_a_faint_cube_with_correlated_noise_is_resolved(peak, fewest):
     np.testing.assert_allclose(data.error.mean(axis=1), data.flux.std(axis=1), rtol=0.3)
 
 
-def test_a_bright_cube_keeps_the_full_target_and_a_given_one_is_kept_to():
+def test_the_target_snr_is_not_lowered_for_a_bright_cube_or_if_it_is_given():
     assert binned(cube(100)).target_snr == 50
     given = binned(cube(40, blur=1.1), target_snr=30)
     assert given.target_snr == 30 and np.median(true_snr(given)) > 27

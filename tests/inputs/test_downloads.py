@@ -49,7 +49,7 @@ def server(tmp_path, monkeypatch):
         running.shutdown()
 
 
-def test_the_checksum_is_gits():
+def test_the_checksum_matches_that_of_git():
     assert downloads.git_checksum(b"") == "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
@@ -80,7 +80,7 @@ def test_a_failed_download_says_what_to_put_where(server, tmp_path, fault):
 @pytest.mark.parametrize(
     "settings", [{}, {"redshift": 0.0}, {"redshift": 0.0, "window": (22e3, 23e3)}]
 )
-def test_data_beyond_the_embedded_templates_are_told_the_option(settings):
+def test_data_beyond_the_embedded_templates_are_refused_with_advice(settings):
     at = np.arange(21_000, 24_000, 2.5)
     flux = np.random.default_rng(0).normal(1, 0.01, at.size)
     with pytest.raises(LosvdError, match=r"templates.*--templates xsl"):

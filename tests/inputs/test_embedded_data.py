@@ -1,4 +1,4 @@
-"""The embedded templates and lines, on spectra that they once failed on."""
+"""The embedded templates and lines, on unusual populations and blended lines."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from losvd_plugins.libraries.emission import Standard
 
 
 def observed(stars, age, metallicity, sigma, wavelength, fwhm, snr):
-    """One population, made as broad as `sigma` and the instrument would, however sharp that is."""
+    """Return one population, broadened to `sigma` and the instrument's resolution together."""
     nearest = np.argmin(abs(np.log10(stars.ages / age)) + abs(stars.metallicities - metallicity))
     fine = np.exp(np.arange(*np.log(wavelength[[0, -1]] + [-60, 60]), 5 / SPEED_OF_LIGHT))
     flux = CubicSpline(stars.wavelengths.values, stars.flux[nearest])(fine)
@@ -49,21 +49,21 @@ def test_a_value_at_the_edge_of_the_templates_is_a_limit():
 
 
 @pytest.mark.slow
-def test_old_metal_poor_stars(shared):
+def test_the_age_and_metallicity_of_old_metal_poor_stars_are_recovered(shared):
     row = first_row(shared / "cases/metal_poor.txt")
     assert pull(row, "metallicity", -1.4) < 1.5
     assert pull(row, "age", 12.6) < 2
 
 
 @pytest.mark.slow
-def test_a_starburst_of_other_models():
+def test_a_starburst_from_other_models_is_found_to_be_young():
     spectra = observed(load_library("elodie"), 0.005, 0, 60, np.arange(4000, 6700, 1.0), 3.0, 40)
     assert first_row(spectra)["age"] < 0.015
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stars", ["miuscat", "elodie"])
-def test_sharp_data_of_either_family_of_stars(stars):
+def test_high_resolution_data_of_either_library_give_the_true_dispersion(stars):
     spectra = observed(load_library(stars), 12, 0.2, 70, np.arange(4800, 5500, 0.5), 1.3, 100)
     result = losvd.fit(spectra, jobs=1)
     assert result.settings.templates == "sharp"
@@ -106,7 +106,7 @@ def test_helium_does_not_add_to_h8():
         assert row[f"{name}_err"] < 1.6
 
 
-def test_a_line_follows_one_that_is_listed():
+def test_lines_have_the_right_kind_and_are_tied_only_to_listed_lines():
     lines = {line.name: line for line in Standard().lines()}
     assert {line.follows for line in lines.values()} - {""} <= lines.keys()
     kinds = [lines[name].kind for name in ("Pad", "HeI5876", "H2_10S1")]

@@ -45,7 +45,7 @@ def test_surface_brightness_becomes_the_flux_in_a_spaxel():
 
 
 @pytest.mark.parametrize("unit", ["", "relative", "adu"])
-def test_flux_that_is_no_energy_is_left_alone(unit):
+def test_flux_without_a_physical_unit_is_not_converted(unit):
     flux = np.ones((1, len(AT)))
     assert prepared(Spectra(AT, flux, flux_unit=unit)).flux is flux
 

@@ -37,7 +37,7 @@ def x1d(microns, **header):
         ("PRISM", 3.0, 5e-3, 100),
     ],
 )
-def test_each_nirspec_grating_has_its_nominal_power(path, grating, start, step, power):
+def test_each_nirspec_grating_has_its_nominal_resolving_power(path, grating, start, step, power):
     extracted = x1d(start + step * np.arange(200))
     for cards in [{"GRATING": grating}, {}][: 1 if grating == "PRISM" else 2]:
         spectra = read(write(path, None, NIRSPEC | cards, EXTRACT1D=extracted), "jwst")
@@ -87,7 +87,7 @@ def test_kcwi(tmp_path):
     assert (older.wavelengths.medium, older.error[0, 50]) == ("air", 2)
 
 
-def test_megara_is_in_air_and_its_fibres_have_places(path):
+def test_megara_is_in_air_and_its_fibres_have_positions(path):
     fibres = {"INSMODE": "LCB", "NFIBERS": 3, "FUNIT": "mm", "PC1_1": 0, "PC1_2": -1, "PC2_1": 1}
     for number, bundle in enumerate([0, 0, 93], 1):
         own = {"A": True, "B": bundle, "X": number - 1.0, "Y": 0.0}
@@ -200,7 +200,7 @@ def test_iraf_orders_are_arms(path):
 
 
 @pytest.mark.parametrize("suffix", [".fits", ".hdf5"])
-def test_gist_bins_return_to_the_sky_and_to_their_redshift(tmp_path, suffix):
+def test_gist_bins_get_back_their_positions_and_observed_wavelengths(tmp_path, suffix):
     path, logarithms = tmp_path / f"g_BinSpectra{suffix}", np.log(4800) + 2e-4 * np.arange(200)
     if suffix == ".fits":
         parts = {"BIN_SPECTRA": table({"SPEC": FLUX, "ESPEC": FLUX / 20})}
@@ -243,7 +243,7 @@ def test_a_manga_model_cube_points_to_the_drp_cube(path):
 
 
 @pytest.mark.slow
-def test_specutils_reads_on_request_and_costs_other_files_nothing(path):
+def test_specutils_reads_on_request_and_is_not_imported_otherwise(path):
     write(path, FLUX[0], AXIS | {"CTYPE1": "AWAV", "CUNIT1": "Angstrom", "BUNIT": "Jy"})
     spectra = Registry().create(READER, "specutils", format="wcs1d-fits").read(path)
     assert (spectra.wavelengths.medium, spectra.flux[0, 3]) == ("air", FLUX[0, 3])

@@ -44,7 +44,7 @@ def test_rows_get_their_offsets_from_the_peak(tmp_path, image, cards):
     np.testing.assert_allclose([turned.x, turned.y], [-OFFSET, 0 * OFFSET], atol=1e-9)
 
 
-def test_a_slit_that_does_not_say_so_is_pointed_out(tmp_path, image, caplog):
+def test_the_slit_reader_is_suggested_for_an_unlabelled_slit(tmp_path, image, caplog):
     caplog.set_level(logging.INFO)
     path = write(tmp_path / "slit.fits", image, AXIS | {"PIXSCALE": 0.25})
     assert read(path, "rows").x is None
@@ -56,7 +56,7 @@ def test_a_slit_that_does_not_say_so_is_pointed_out(tmp_path, image, caplog):
 
 
 @given(st.floats(8, 90), st.floats(0, 360))
-def test_bins_are_runs_of_rows_that_reach_the_target(target, angle):
+def test_bins_are_consecutive_rows_that_reach_the_target_snr(target, angle):
     flux = np.outer(40 * LIGHT, np.ones(40))
     x, y = np.outer([np.cos(angle), np.sin(angle)], OFFSET)
     data = binned(Spectra(AIR[:40], flux, np.ones_like(flux), x=x, y=y), snr=target)

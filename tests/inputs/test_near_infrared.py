@@ -123,7 +123,7 @@ def test_from_a_sinfoni_cube_to_dynamite(cli, shared, xsl):
 
 
 @pytest.mark.slow
-def test_the_mocks_of_observed_giants_meet_every_target(cli, shared):
+def test_the_mocks_of_observed_giants_meet_their_targets(cli, shared):
     mocks, templates = shared / "mocks", shared / "data/xsl_ssp"
     cli("run", mocks / "infrared.fits", "--fwhm", 6, "--templates", templates, "--jobs", 1)
     cli("export", "infrared.h5", "--writer", "ecsv")
@@ -133,7 +133,7 @@ def test_the_mocks_of_observed_giants_meet_every_target(cli, shared):
 
 
 @pytest.mark.slow
-def test_ngc_3998_through_the_atmosphere(shared):
+def test_ngc_3998_is_fitted_despite_telluric_absorption(shared):
     path = shared / "data/infrared/ngc3998_gnirs.fits"
     assert len(prepared(path).wavelengths.arms()) == 6
     given = {"fwhm": 13, "redshift": 0.0035, "window": (22_000, 23_800), "jobs": 1}
@@ -143,7 +143,7 @@ def test_ngc_3998_through_the_atmosphere(shared):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("annulus", "published"), list(enumerate([49.9, 49.1, 45.7, 41.6])))
-def test_vucd3(shared, annulus, published):
+def test_vucd3_has_its_published_dispersions(shared, annulus, published):
     path = shared / f"data/infrared/vucd3_nifs_{annulus}.txt"
     row = losvd.fit(path, templates=shared / "data/xsl_ssp", jobs=1).table[0]
     assert abs(row["sigma"] - published) < np.hypot(row["sigma_err"], 3)

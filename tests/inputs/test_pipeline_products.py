@@ -33,12 +33,12 @@ def test_kcwis_errors_follow_its_flux_to_vacuum(path, caplog, correction):
     assert "--medium" not in caplog.text
 
 
-def test_the_kcwi_cube_that_was_told_to_be_in_air(shared, caplog):
+def test_a_kcwi_cube_with_sky_lines_in_its_variance_is_not_said_to_be_in_air(shared, caplog):
     assert abs(sky_offset(prepared(shared / "cases/kcwi_sky_in_variance.fits"))) < 10
     assert "--medium" not in caplog.text
 
 
-def test_kcwis_flags_are_interpolated_sizes(path):
+def test_kcwis_flags_are_read_as_interpolated_values_and_not_as_bits(path):
     flags = np.zeros(CUBE_FLUX.shape, "u1")
     flags[:, :, 0], flags[:, :, 4] = 128, 4
     flags = ndimage.shift(flags, (0, 0, 0.7), order=1, mode="nearest")

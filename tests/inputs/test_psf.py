@@ -1,4 +1,4 @@
-"""The PSF's forms, against profiles that are written out here."""
+"""Each way to give a PSF, against profiles that are written out here."""
 
 import numpy as np
 import pytest
@@ -31,7 +31,7 @@ def test_mistakes_are_refused(typed):
 
 
 @given(st.lists(st.tuples(st.floats(0.8, 3), st.floats(0.05, 1)), min_size=1, max_size=4))
-def test_gaussians_hold_all_the_light_and_fall_to_half_at_the_fwhm(pairs):
+def test_a_sum_of_gaussians_is_normalised_and_has_its_stated_fwhm(pairs):
     psf = PSF.parse(pairs)
     assert psf.kernel(0.25 * COLUMNS, 0.25 * ROWS).sum() / 16 == pytest.approx(1, abs=1e-4)
     assert psf.kernel(psf.fwhm / 2, 0) / psf.kernel(0, 0) == pytest.approx(0.5, abs=1e-3)
@@ -46,7 +46,7 @@ def test_a_moffat_profile_is_matched_into_its_wings(beta):
 
 
 def test_an_image_keeps_its_shape_and_direction_on_the_sky(tmp_path):
-    """It is off the image's centre, and elongated from north-east to south-west."""
+    """The PSF is off the image's centre, and elongated from north-east to south-west."""
     east, north = -0.2 * (COLUMNS - 2.4), 0.2 * (ROWS + 3.1)
     image = 50 * moffat(np.hypot(east + north, 2 * (east - north)) / 2**0.5, 2.0, 4)
     cards = {

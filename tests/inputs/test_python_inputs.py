@@ -1,4 +1,4 @@
-"""What people hold in Python, and what they see of the result."""
+"""Python objects as input, and how a result is displayed in a notebook."""
 
 import inspect
 from dataclasses import fields
@@ -60,7 +60,7 @@ def spectrum(*arguments, **keywords):
         ),
     ],
 )
-def test_a_cube_is_the_same_however_it_is_held(path, hold):
+def test_a_cube_is_the_same_in_any_kind_of_python_object(path, hold):
     held, saved = prepared(hold(path)), prepared(path)
     assert (held.wavelengths.medium, held.wavelengths.assumed) == ("air", False)
     np.testing.assert_allclose(held.wavelengths.values, AIR.values)
@@ -70,7 +70,7 @@ def test_a_cube_is_the_same_however_it_is_held(path, hold):
     np.testing.assert_allclose([held.x, held.y], [saved.x, saved.y], atol=1e-6)
 
 
-def test_changes_made_in_memory_count(path):
+def test_changes_made_in_memory_are_used(path):
     with fits.open(path) as hdus:
         hdus["DATA"].data = hdus["DATA"].data[:, :1] + 1
         hdus["STAT"].data = hdus["STAT"].data[:, :1]
@@ -101,7 +101,7 @@ def test_single_spectra():
     ("held", "remedy"),
     [(FLUX, "give wcs="), (NDData(FLUX), "give wcs="), (["a.fits", "b.fits"], r"arms=\[")],
 )
-def test_what_cannot_be_fitted_says_what_can(held, remedy):
+def test_an_object_that_cannot_be_fitted_is_refused_with_advice(held, remedy):
     with pytest.raises(LosvdError, match=remedy):
         losvd.fit(held)
 
@@ -137,7 +137,7 @@ def test_help_shows_every_setting_with_its_default():
 
 
 @pytest.mark.slow
-def test_a_held_cube_is_fitted_shown_and_drawn(tmp_path):
+def test_a_cube_in_memory_is_fitted_shown_and_drawn(tmp_path):
     from matplotlib import pyplot
 
     header = HEADER + fits.Header({"OBJECT": "<b>$A$ & B"})

@@ -56,7 +56,7 @@ def test_abell_478_asks_for_its_redshift_and_then_fits(shared):
         assert np.median(fit.table["snr"]) == pytest.approx(snr, rel=0.25)
 
 
-def test_the_best_gaussian_of_the_manga_spectra_is_the_surveys(shared):
+def test_sigma_gauss_of_the_manga_spectra_agrees_with_the_survey(shared):
     survey = Table.read(shared / "data/manga/MaNGA_test_spectra_reference.csv")[:5]
     fit = losvd.fit(shared / "data/manga/MaNGA_test_spectra.fits.gz", bins="0-4", jobs=1)
     intrinsic = np.sqrt(survey["sigma_obs"] ** 2 - survey["sigma_corr"] ** 2)

@@ -32,7 +32,7 @@ def test_emission_sky_residuals_and_gaps_do_not_mislead(library, redshift):
     assert measured == pytest.approx(redshift, abs=30 * KMS)
 
 
-def test_noise_is_never_matched(library):
+def test_pure_noise_never_gives_a_secure_redshift(library):
     correlator, error = Correlator(WIDE, library), np.full(len(WIDE), 0.05)
     spectra = noisy(np.ones((200, len(WIDE))))
     assert not any(correlator.match(flux, error).is_secure for flux in spectra)
@@ -54,7 +54,7 @@ def test_a_doubtful_redshift_is_asked_for(library, flux):
         measure_redshift(Spectra(WIDE, flux()), library)
 
 
-def test_a_bright_foreground_star_is_outvoted_and_never_believed(library):
+def test_a_bright_foreground_star_never_sets_the_redshift(library):
     rows, columns = np.indices((30, 30))
     light = 20 * np.exp(-np.hypot(rows - 14, columns - 14) / 6)
     star = 5000 * np.exp(-0.5 * np.hypot(rows - 20, columns - 20) ** 2)

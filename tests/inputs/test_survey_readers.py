@@ -55,7 +55,7 @@ def test_muse_bin_errors_match_the_scatter_of_real_sums(shared, tmp_path, name, 
     spectra = read(shared / f"data/muse/{name}.fits", "muse")
     rows, columns = np.indices(spectra.footprint.index.shape) // side
     np.save(squares := str(tmp_path / "squares.npy"), 100 * rows + columns)
-    # What all spaxels share, such as the residuals of the sky, is not resampling's doing.
+    # What all spaxels share, such as the residuals of the sky, does not come from resampling.
     spectra = replace(spectra, flux=spectra.flux - np.nanmean(spectra.flux, axis=0))
     data = binned(spectra, "map", file=squares)
     ratio = estimate_noise(data.flux) / np.nanmedian(data.error, axis=1)

@@ -124,6 +124,6 @@ def test_mixed_resolutions_and_oversized_libraries_are_refused(tmp_path, monkeyp
         load(tmp_path, "folder")
 
 
-def test_an_embedded_library_does_not_stand_in_for_a_folder(tmp_path):
+def test_an_embedded_library_refuses_a_path(tmp_path):
     with pytest.raises(LosvdError, match="takes no path"):
         load_library(f"miuscat:{tmp_path}")

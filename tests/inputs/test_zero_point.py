@@ -14,15 +14,15 @@ ELODIE = load_library("elodie")
 TRUE_AIR = ELODIE.wavelengths.values
 
 
-def miss(library):
+def velocity_offset(library):
     return np.abs(SPEED_OF_LIGHT * np.log(library.wavelengths.to("air") / TRUE_AIR)).max()
 
 
 @settings(max_examples=8)
 @given(strategies.floats(-300, 300), strategies.sampled_from(["air", "vacuum"]))
-def test_other_models_are_put_at_rest(velocity, medium):
+def test_a_librarys_velocity_offset_is_removed(velocity, medium):
     moved = Wavelengths(TRUE_AIR * np.exp(velocity / SPEED_OF_LIGHT), medium)
-    assert miss(aligned(replace(ELODIE, wavelengths=moved), DEFAULT)) < 2.5
+    assert velocity_offset(aligned(replace(ELODIE, wavelengths=moved), DEFAULT)) < 2.5
 
 
 @pytest.mark.parametrize("name", ["xsl", "galaxev", "fsps", "mine"])
@@ -32,10 +32,10 @@ def test_the_medium_of_ppxfs_files_is_measured(tmp_path, name, medium):
     np.savez(path, templates=ELODIE.flux[::9].T, lam=ELODIE.wavelengths.to(medium), fwhm=0.55)
     library = load_library(str(path))
     assert (library.wavelengths.medium, library.wavelengths.assumed) == (medium, False)
-    assert miss(library) < 1.5
+    assert velocity_offset(library) < 1.5
 
 
-def test_noise_and_other_wavelengths_are_left_alone():
+def test_a_library_that_cannot_be_matched_to_the_default_is_unchanged():
     noise = np.random.default_rng(0).normal(1, 0.05, ELODIE.flux[:3].shape)
     infrared = Wavelengths(4 * TRUE_AIR, "vacuum")
     for library in (replace(ELODIE, flux=noise), replace(ELODIE, wavelengths=infrared)):

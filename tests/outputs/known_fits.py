@@ -62,7 +62,7 @@ def rotation_curve():
 
 
 def disk(x, y, pa):
-    """The km/s of a disk inclined by 60 degrees, receding towards `pa`."""
+    """The velocity in km/s of a disk inclined by 60 degrees, receding towards `pa`."""
     position = np.stack([x, y], axis=-1)
     major, minor = position @ direction(pa), 2 * position @ direction(pa + 90)
     return V_SYS + 150 * major / np.sqrt(major**2 + minor**2 + 4)

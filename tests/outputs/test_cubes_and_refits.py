@@ -79,7 +79,7 @@ def test_bad_pixels_and_failed_bins_are_blank_and_a_cosmic_ray_stays_in_the_resi
     np.testing.assert_allclose(hit.stars[:, row, column], clean.stars[:, row, column], rtol=0.02)
 
 
-def test_a_lone_spectrum_needs_no_input_and_keeps_its_model():
+def test_a_single_spectrum_needs_no_input_and_keeps_its_model():
     fit = one_spectrum()
     found = cubes(fit)
     np.testing.assert_allclose(found.stars + found.gas, fit.model, rtol=1e-5)
@@ -128,7 +128,7 @@ def test_a_refit_changes_only_the_options_that_are_given():
     masked = losvd.fit(fit, **changes, jobs=1)
     assert masked.settings.iterations == 60 and masked.settings.degree < fit.settings.degree
     assert "gas_v" not in masked.table.colnames and (masked.data.fwhm[1] == 3.2).all()
-    # A value that is the default still counts as a change.
+    # An option that is set back to its default also counts as a change.
     back = losvd.fit(masked, gas="fit", redshift=0.0105, jobs=1)
     assert "gas_v" in back.table.colnames and back.settings.prior == "gh"
     assert masked.table["v"][1] - back.table["v"][1] == pytest.approx(148, abs=8)
@@ -152,7 +152,7 @@ def test_a_refit_keeps_the_residual_sky(tmp_path):
     )
 
 
-def test_a_simulation_keeps_an_earlier_one_but_no_other_file(cli):
+def test_simulate_sets_aside_its_earlier_output_and_refuses_to_replace_other_files(cli):
     for seed in (0, 1):
         cli("simulate", "-o", "s.fits", "--seed", seed)
     assert not np.array_equal(fits.getdata("s.fits"), fits.getdata("s.old1.fits"))

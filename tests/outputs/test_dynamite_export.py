@@ -60,7 +60,7 @@ def test_velocities_land_on_the_right_pixels(tmp_path, rotation, mirrored):
     np.testing.assert_allclose(exported.losvds["ybin"][exported.bins - 1], exported.y, atol=1e-4)
 
 
-def test_only_bins_0_and_2(tmp_path):
+def test_the_bins_are_renumbered_if_only_some_were_fitted(tmp_path):
     fit = blank(known_cube(), [1, *range(3, 48)])
     exported = Exported(fit, tmp_path)
     assert exported.losvds.colnames[0] == "binID_dynamite"
@@ -74,7 +74,7 @@ def test_only_bins_0_and_2(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_exports_chi_squared_rises_as_the_likelihoods():
+def test_the_exported_errors_reproduce_the_likelihoods_chi_squared():
     found = ratios(losvd.simulate_cube(8, snr=25, sigma=150).spectra, snr=40)
     assert np.abs(found - 1).max() < 0.3
 

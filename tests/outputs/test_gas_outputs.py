@@ -80,7 +80,7 @@ def test_the_bin_figure_shows_each_window_and_the_lines_beyond_them():
     at, peak = curves["data"][np.nanargmax(curves["data"][:, 1])]
     assert at == pytest.approx(6562.8 * (1 + fit.table["gas_v"][0] / 3e5), abs=1.5)
     assert 2 * curves["stars"][:, 1].max() < peak < balmer.get_ylim()[1]
-    # H-beta may leave the stars' panel, so that their lines stay legible.
+    # H-beta may run off the top of the panel, so that the absorption lines stay legible.
     assert spectra[0].get_ylim()[1] < 1.4
     text = "".join(text.get_text() for text in figure.axes[-1].texts)
     for name in ("age", "metallicity", "gas_v", "gas_sigma"):
@@ -93,7 +93,7 @@ def test_a_bin_without_gas_says_so():
     assert "No gas detected" in figure.axes[-1].texts[0].get_text()
 
 
-def test_one_panel_joins_no_two_windows():
+def test_no_curve_is_drawn_across_the_gap_between_windows():
     axes = Figure().subplots()
     plotting.draw_spectrum(gas_rich(), 0, axes)
     assert np.nanmax(np.diff(axes.lines[0].get_xdata())) < 2

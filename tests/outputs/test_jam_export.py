@@ -41,7 +41,7 @@ def test_the_receding_major_axis_is_x(tmp_path, pa, rotation, mirrored):
     np.testing.assert_allclose(fit.table["v"], disk(x, y, 270), atol=2)
     np.testing.assert_allclose(table["vrms"], np.hypot(disk(x, y, 270) - V_SYS, 80), atol=2)
     np.testing.assert_allclose(table["flux"], np.exp(-np.hypot(x, y) / 2), rtol=1e-4)
-    # The sky is turned, and not mirrored.
+    # The coordinates are rotated, and not mirrored.
     assert np.linalg.det(np.cov([x, y, fit.data.x, fit.data.y])[:2, 2:]) > 0
 
 
@@ -87,7 +87,7 @@ def test_errors_are_the_part_that_bins_do_not_share(tmp_path):
     )
 
 
-def test_the_error_of_vrms_allows_for_moments_that_move_together():
+def test_the_error_of_vrms_allows_for_correlated_moments():
     rng, fit = np.random.default_rng(0), known_rows([100])
     mean = rng.normal(100, 6, 4000)
     std = rng.normal(80 - 0.9 * (mean - 100), 2)
@@ -114,7 +114,7 @@ def test_the_command_states_the_frame_and_leaves_out_poor_bins(cli):
     assert "no positions" in cli("export", "rows.h5", "--writer", "jam", fails=True)
 
 
-def test_without_rotation_the_axis_is_the_lights(tmp_path):
+def test_without_rotation_the_photometric_axis_is_used(tmp_path):
     fit = known_cube((20, 20))
     fit.table["v"][:] = np.random.default_rng(0).normal(0, 3, len(fit))
     grid = fit.footprint
@@ -148,5 +148,5 @@ def test_jampy_recovers_the_mass_of_its_own_model(cli):
     fit.save("fit.h5")
     cli("export", "fit.h5", "--writer", "jam")
     printed = subprocess.check_output([sys.executable, "-I", "-c", FIT_WITH_JAMPY], text=True)
-    mass_to_light, worst_miss = map(float, printed.split())
-    assert mass_to_light == pytest.approx(4, rel=0.01) and worst_miss < 0.02
+    mass_to_light, largest_residual = map(float, printed.split())
+    assert mass_to_light == pytest.approx(4, rel=0.01) and largest_residual < 0.02

@@ -42,7 +42,7 @@ def test_the_scale_bar_is_as_long_as_it_says(distance, label, arcsec):
     assert bar.size_bar.get_children()[0].get_width() == pytest.approx(arcsec, abs=1e-3)
 
 
-def test_velocities_are_about_the_systemic_one_which_is_stated():
+def test_velocities_are_relative_to_the_systemic_one_which_is_stated():
     fit = known_cube()
     figure = plotting.plot_maps(fit, ["v"])
     assert (
@@ -69,7 +69,7 @@ def test_noise_spans_a_small_part_of_the_colours(name, level, noise):
     assert np.ptp(limits(fit, name)) == pytest.approx(8 * noise)
 
 
-def test_a_sure_nucleus_is_not_clipped():
+def test_a_well_measured_central_peak_is_not_clipped():
     fit = known_cube((40, 40), 1)
     fit.table["sigma"][:] = 80 + 120 * np.exp(-np.hypot(fit.data.x, fit.data.y))
     fit.table["sigma_err"][:] = 3
@@ -84,7 +84,7 @@ def test_flux_is_mapped_per_spaxel():
     )
 
 
-def test_a_file_of_format_1_has_maps_of_what_follows_from_it():
+def test_derived_quantities_are_mapped_for_a_file_of_format_1():
     old = losvd.load(Path(__file__).parents[1] / "data/format1_cube.h5")
     titles = [axes.get_title() for axes in plotting.plot_maps(old, ["stars"]).axes]
     assert len(titles) == 2 and titles[0] == "Flux per spaxel"
@@ -141,7 +141,7 @@ def test_limits_follow_the_signal_where_most_bins_are_noise(flags):
     assert 60 < np.ptp(axes.get_ylim()) < 400
 
 
-def test_a_less_precise_value_that_is_surely_different_stays_in_view():
+def test_a_less_precise_value_that_differs_significantly_stays_in_view():
     fit, axes = known_cube((4, 6)), Figure().subplots()
     fit.table["sigma_err"][:] = 2
     fit.table["sigma"][0], fit.table["sigma_err"][0] = 250, 15

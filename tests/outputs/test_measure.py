@@ -1,4 +1,4 @@
-"""`losvd.measure` against textbook sums, known truths, a survey's maps and PaFit."""
+"""`losvd.measure` against the definitions, known truths, a survey's maps and PaFit."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -26,8 +26,8 @@ def elliptical_radius(x, y, ellipticity, pa):
     return np.hypot(turned.real, turned.imag / (1 - ellipticity))
 
 
-def textbook(result, fit, v, sigma):
-    """The sums over maps of V and sigma, within a result's aperture."""
+def direct_sums(result, fit, v, sigma):
+    """Return the quantities of `SUMS` from maps of V and sigma, within a result's aperture."""
     grid = fit.footprint
     x, y = grid.x - result["x0"], grid.y - result["y0"]
     inside = elliptical_radius(x, y, result["ellipticity"], result["pa"]) <= result["radius"]
@@ -55,11 +55,11 @@ def observed(fit, own=0.01, shared=0.0, spin=1.0, seed=0):
 @settings(max_examples=8)
 @given(st.integers(0, 359), st.integers(0, 359), st.booleans(), st.floats(0, 0.6))
 @pytest.mark.slow
-def test_without_noise_the_sums_are_the_textbooks(pa, rotation, mirrored, ellipticity):
+def test_without_noise_each_quantity_matches_its_definition(pa, rotation, mirrored, ellipticity):
     fit = known_cube((24, 24), pa=pa, rotation=rotation, mirrored=mirrored)
     truths = observed(fit)
     result = losvd.measure(fit, radius=4.1, ellipticity=ellipticity, pa=pa)
-    for name, value in textbook(result, fit, *truths).items():
+    for name, value in direct_sums(result, fit, *truths).items():
         assert result[name] == pytest.approx(value, rel=2e-3)
     assert abs((result["pa_kin"] - pa + 180) % 360 - 180) < 0.5
     assert result["v_sys"] == pytest.approx(V_SYS, abs=0.1)
@@ -68,15 +68,15 @@ def test_without_noise_the_sums_are_the_textbooks(pa, rotation, mirrored, ellipt
 @pytest.mark.slow
 @pytest.mark.parametrize("spin", [1.0, 0.12])
 def test_errors_are_the_scatter_about_the_truth(spin):
-    misses = []
+    pulls = []
     for seed in range(100):
         fit = known_cube((22, 22))
         truths = observed(fit, own=8, shared=3, spin=spin, seed=seed)
         result = losvd.measure(fit, **CIRCLE)
-        true = textbook(result, fit, *truths) | {"pa_kin": 30, "v_sys": V_SYS}
-        misses.append([(result[name] - true[name]) / result[f"{name}_err"] for name in true])
-    assert np.abs(np.mean(misses, axis=0)).max() < 0.35
-    assert np.std(misses, axis=0) == pytest.approx(1, abs=0.25)
+        true = direct_sums(result, fit, *truths) | {"pa_kin": 30, "v_sys": V_SYS}
+        pulls.append([(result[name] - true[name]) / result[f"{name}_err"] for name in true])
+    assert np.abs(np.mean(pulls, axis=0)).max() < 0.35
+    assert np.std(pulls, axis=0) == pytest.approx(1, abs=0.25)
 
 
 @pytest.mark.slow
@@ -135,7 +135,7 @@ def with_light(fit, radius, index, ellipticity, pa, centre=(0, 0)):
 @pytest.mark.parametrize(
     ("radius", "index", "ellipticity", "pa"), [(3, 1, 0.5, 30), (7, 1, 0.7, 115), (4, 3, 0.2, 170)]
 )
-def test_size_and_shape_are_the_lights_despite_a_star_and_the_fields_edge(
+def test_the_size_and_shape_are_recovered_despite_a_star_and_the_edge_of_the_field(
     radius, index, ellipticity, pa
 ):
     fit = known_cube((26, 36), rotation=25, mirrored=True)
@@ -172,7 +172,7 @@ def test_profiles_follow_a_twist_and_end_where_the_bins_do():
     assert same["lambda_r"] == pytest.approx(result.profiles["lambda_r"][3])
 
 
-def test_a_wild_bin_moves_neither_the_axis_nor_the_systemic_velocity():
+def test_an_outlying_bin_moves_neither_the_axis_nor_the_systemic_velocity():
     fit = known_cube((24, 24))
     observed(fit, own=3)
     fit.table["v"][40] = 2000
@@ -283,7 +283,7 @@ def test_a_simulated_disk_from_its_spectra():
     fit = losvd.fit(galaxy.spectra, redshift=0.009697, window=(4800, 5500), save_draws=True, jobs=1)
     mean, std = (galaxy.truth[name].value[fit.footprint.index] for name in ("mean", "std"))
     result = losvd.measure(fit)
-    for name, truth in (textbook(result, fit, mean, std) | {"pa_kin": 220, "v_sys": 90}).items():
+    for name, truth in (direct_sums(result, fit, mean, std) | {"pa_kin": 220, "v_sys": 90}).items():
         assert result[name] == pytest.approx(truth, abs=result[f"{name}_err"]), name
     assert result["redshift"] == pytest.approx(0.01, abs=1e-5)
     assert (result["radius"], result["ellipticity"]) == pytest.approx((10.07, 0.357), rel=0.02)
@@ -312,7 +312,7 @@ def test_sami_209807_agrees_with_the_surveys_maps_and_with_pafit(shared):
     )
     for aperture in ({"radius": 3.48, "ellipticity": 0.2513, "pa": 5.97}, {"radius": 5}):
         result = losvd.measure(fit, **aperture)
-        for name, theirs in textbook(result, fit, v, sigma).items():
+        for name, theirs in direct_sums(result, fit, v, sigma).items():
             assert result[name] == pytest.approx(theirs, rel=0.15)
     assert (result["ellipticity"], result["pa"] / 100) == pytest.approx((0.25, 0.06), abs=0.04)
     table = fit.table[losvd.results.usable_bins(fit)]
@@ -324,7 +324,7 @@ def test_sami_209807_agrees_with_the_surveys_maps_and_with_pafit(shared):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("pa", [20, 135])
-def test_the_axis_of_scattered_points_is_pafits(pa):
+def test_the_kinematic_axis_of_scattered_points_agrees_with_pafit(pa):
     from pafit.fit_kinematic_pa import fit_kinematic_pa
 
     rng = np.random.default_rng(pa)

@@ -1,4 +1,4 @@
-"""The gas's axis, the galaxy's place on the sky, and what the notes of `measure` name."""
+"""The gas's kinematic axis, the galaxy's coordinates, and the notes that `measure` gives."""
 
 from dataclasses import replace
 
@@ -93,7 +93,7 @@ def test_the_misalignment_of_a_simulated_galaxy_is_within_its_error(angle):
 
 
 @pytest.mark.slow
-def test_a_joint_fit_gives_the_spin_free_of_seeing():
+def test_a_joint_fit_gives_lambda_r_corrected_for_seeing():
     galaxy = losvd.simulate_cube(20, snr=40, seeing=5.0)
     x, y, truth = galaxy.spectra.x, galaxy.spectra.y, galaxy.truth
     radius = np.hypot(0.75**0.5 * y - 0.5 * x, 2 * (0.75**0.5 * x + 0.5 * y))

@@ -243,7 +243,7 @@ def test_functions_take_the_commands_options_as_keywords():
     assert len(plotting.plot_series(known_rows([0, 50]), maps="kinematics,age").axes) == 5
 
 
-def test_the_default_figure_and_table_lead_with_what_is_measured():
+def test_the_default_figure_and_table_omit_moments_that_the_prior_sets():
     fit = known_cube()
     fit.table["h3_contraction"][1:] = fit.table["h4_contraction"][:] = 0.1
     assert plotting.chosen_panels(fit) == ["v", "sigma", "flux"]

@@ -61,7 +61,7 @@ def test_the_contract(configure):
 
 
 @pytest.mark.slow
-def test_a_project_of_theirs_runs_as_it_is(cli, configure):
+def test_a_bayes_losvd_project_runs_unchanged(cli, configure):
     path = configure({"first": {}, "../second": {"velscale": 50.0, "mask_file": "None"}})
     cli("run", "--config", path, "--prior", "GHfree", "--jobs", 1)
     first, second = losvd.load("first.h5"), losvd.load(".._second.h5")
@@ -135,7 +135,7 @@ def test_refusals(cli, configure, changes, arguments, complaint):
     )
 
 
-def test_a_file_of_our_own_is_one_run(tmp_path):
+def test_a_toml_configuration_is_one_run(tmp_path):
     (tmp_path / "run.toml").write_text("snr = 30\n[options.rows]\ntransposed = true")
     wanted = {"snr": 30, "options": {"rows": {"transposed": True}}}
     assert read_runs(tmp_path / "run.toml") == {"": wanted}
@@ -143,7 +143,7 @@ def test_a_file_of_our_own_is_one_run(tmp_path):
         read_runs(tmp_path / "run.toml", only="first")
 
 
-def test_their_prior_names():
+def test_the_priors_have_their_bayes_losvd_names_too():
     theirs = ["SP", "RW", "AR1", "AR2", "AR3", "Bsplines3", "Bsplines4", "GHfree"]
     ours = ["sp", "rw", "ar1", "ar2", "ar3", "bspline3", "bspline4", "gh"]
     registry = losvd.Registry()

@@ -1,4 +1,4 @@
-"""The report, in a real browser. What is drawn is read back from the screen, against the ticks."""
+"""The report, in a real browser. Plotted values are read back using the page's axis ticks."""
 
 import io
 import re
@@ -74,7 +74,7 @@ def place(chart, x, y):
 
 
 def bin_place(chart, fit, number):
-    # A little off the centre, which the corners of a bin's spaxels share.
+    # The point is a little off the bin's centre, where the corners of its spaxels meet.
     return place(chart, fit.data.x[number] + 0.05, fit.data.y[number] + 0.05)
 
 
@@ -140,7 +140,7 @@ def test_the_spectrum_zooms_and_pans_with_its_residuals_and_named_lines(opened):
     assert np.ptp(spectrum(page, ".fit")[0]) == pytest.approx(0.21 * whole, rel=0.1)
 
 
-def test_the_address_holds_the_state(opened):
+def test_the_url_restores_the_selected_bin_maps_and_zoom(opened):
     fit = known_cube()
     fit.table["age"][:] = np.linspace(1, 12, len(fit))
     page = opened(fit)
@@ -170,7 +170,7 @@ def test_the_address_holds_the_state(opened):
         assert np.ptp(spectrum(page, ".fit")[0]) < 130
 
 
-def test_a_mistyped_address_gets_the_defaults(opened):
+def test_a_mistyped_url_gets_the_defaults(opened):
     page = opened(known_cube(), "#bin=<b>&maps=constructor,,x&spectrum=9,1&sky=a&gas=7&velocity=1")
     assert page.inner_text("#message") == "There is no bin <b>; choose one from 0 to 47."
     assert page.locator("#maps select").first.input_value() == "v"
@@ -377,7 +377,7 @@ def test_a_long_slit_is_shown_as_profiles(opened):
     assert page.inner_text("#bin-title") == "Bin 8"
 
 
-def test_markup_stays_text(opened):
+def test_html_in_names_and_notes_is_shown_as_text(opened):
     fit = blank(known_rows([0, 50]), [1], "failed", MARKUP)
     page = opened(described(fit, name=MARKUP, input=MARKUP, flux_unit=MARKUP))
     assert MARKUP in page.text_content("#spectrum-help")
@@ -456,7 +456,7 @@ def test_a_very_large_cube_keeps_every_number_and_says_whose_curves_it_shows(ope
     assert stand_ins
 
 
-def test_a_joint_fit_has_a_row_for_each_spaxel_and_each_spectrum_once(opened, tmp_path):
+def test_a_joint_fit_is_shown_and_exported_spaxel_by_spaxel(opened, tmp_path):
     spectra = replace(losvd.simulate_cube(8, snr=20).spectra, psf_fwhm=4.0)
     joint = losvd.joint(spectra, jobs=1)
     page, fit = opened(joint), joint.as_fit()

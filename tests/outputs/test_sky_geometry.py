@@ -44,7 +44,7 @@ def test_a_hot_pixel_is_not_the_centre():
     assert light_centre(fit) == pytest.approx([0, 0], abs=0.05)
 
 
-def test_no_axis_is_claimed_without_rotation_or_without_enough_bins():
+def test_there_is_no_kinematic_axis_without_rotation_or_without_enough_bins():
     still = known_cube()
     still.table["v"][:] = np.random.default_rng(0).normal(0, 5, len(still))
     assert kinematic_pa(still, (0, 0)) is None

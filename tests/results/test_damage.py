@@ -1,4 +1,4 @@
-"""Damaged files give one line or a fresh run, and never other numbers."""
+"""A damaged file gives a one-line error or is fitted again, and never gives wrong numbers."""
 
 from pathlib import Path
 
@@ -28,7 +28,7 @@ def everything(result):
 
 
 @pytest.mark.parametrize("name", ["format1.h5", "format1_curve.h5"])
-def test_zeros_from_any_point_on_are_noticed(name, tmp_path):
+def test_a_file_that_ends_in_zeros_is_refused_or_read_correctly(name, tmp_path):
     path = tmp_path / "results.h5"
     losvd.load(DATA / name).save(path)
     whole, expected = path.read_bytes(), everything(losvd.load(path))
@@ -46,7 +46,7 @@ def test_zeros_from_any_point_on_are_noticed(name, tmp_path):
 
 @pytest.mark.parametrize("command", ["show", "plot", "report", "check", "rotcurve"])
 @pytest.mark.parametrize("name", ["format1_cube.h5", "format1_curve.h5"])
-def test_a_damaged_file_of_format_1_gets_one_line(cli, command, name):
+def test_a_damaged_file_of_format_1_gets_a_one_line_error(cli, command, name):
     Path("old.h5").write_bytes(DAMAGES["half zeros"]((DATA / name).read_bytes()))
     assert "old.h5" in cli(command, "old.h5", fails=True).splitlines()[-1]
 

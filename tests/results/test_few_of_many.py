@@ -1,4 +1,4 @@
-"""With `bins`, the file and the memory follow what is fitted."""
+"""With `bins`, the file's size and the memory used depend only on the bins that are fitted."""
 
 import pickle
 import tracemalloc
@@ -77,7 +77,7 @@ def test_summing_on_demand_changes_no_number(monkeypatch, tmp_path, with_errors)
         lambda rows: pickle.loads(pickle.dumps(rows))[9],
     ],
 )
-def test_the_stand_in_behaves_as_the_array(monkeypatch, use):
+def test_sparse_bin_rows_behave_as_the_full_array(monkeypatch, use):
     held = np.arange(12.0).reshape(2, 2, 3), np.array([3, 9]), 12, np.nan
     whole = bin_rows.spread_rows(*held)
     monkeypatch.setattr(bin_rows, "_MOST_UNUSED_VALUES", 10)

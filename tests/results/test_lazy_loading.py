@@ -1,4 +1,4 @@
-"""Arrays that stay in their file give that file's numbers, or an error that says why not."""
+"""Arrays that are read on demand give the file's numbers, or an error that says why they cannot."""
 
 import pickle
 import shutil
@@ -61,7 +61,7 @@ def test_exports_are_those_of_a_whole_read(path, writer):
     ],
     ids=["saved over", "copied over", "spoilt", "removed"],
 )
-def test_a_changed_file_gives_no_numbers(path, change):
+def test_a_file_that_changed_after_loading_is_refused(path, change):
     fit, other = losvd.load(path), path.with_name("other.h5")
     replace(fit, model=2 * fit.model).save(other)
     lazy = losvd.load(path, lazy=True)

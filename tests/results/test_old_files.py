@@ -43,7 +43,7 @@ def test_a_fit_keeps_its_own_columns_flags_and_settings():
     assert fit.table["sigma"].unit == "km/s"
 
 
-def test_settings_that_today_would_be_refused_do_not_lock_a_file(cli, tmp_path):
+def test_a_file_opens_even_if_its_settings_are_no_longer_valid(cli, tmp_path):
     path = shutil.copy(DATA / "format1_cube.h5", tmp_path)
     with h5py.File(path, "r+") as file:
         changed = {"chains": 1, "continuum": "spline", "polish": True}
@@ -89,7 +89,7 @@ def test_commands_work_on_an_old_curve(cli, command):
     assert written.stat().st_size
 
 
-def test_an_old_curve_gives_the_numbers_that_it_gave_then(cli):
+def test_an_old_curve_keeps_its_original_numbers(cli):
     assert "146.7 +-   3.6    174.1 +-   4.3" in cli("show", DATA / "format1_curve.h5")
     assert "priors" in json.loads(cli("show", DATA / "format1_curve.h5", "--settings"))
     table = Table.read(losvd.export(DATA / "format1_curve.h5", "ecsv"))

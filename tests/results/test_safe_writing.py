@@ -1,4 +1,4 @@
-"""Nothing is lost but an earlier output of the same kind."""
+"""An output may replace an earlier output of the same kind, and no other file."""
 
 import os
 import shutil
@@ -133,7 +133,7 @@ def test_no_writer_can_destroy_anything(cli, arguments, cause):
     assert contents() == before
 
 
-def test_a_file_that_a_writer_cannot_judge_is_kept(cli):
+def test_a_file_that_a_writer_cannot_recognise_is_kept(cli):
     Path("notes.txt").write_text("mine")
     command = "export fit.h5 --plugin writers.py --writer bare -o notes.txt"
     assert "Kept the earlier notes.txt as notes.old1.txt" in cli(*command.split())
@@ -157,14 +157,14 @@ def test_a_folder_of_exports_keeps_what_else_is_in_it(cli):
 @pytest.mark.parametrize(
     ("command", "name"), [*COMMANDS.items(), (RUN, "simulated.h5"), ("simulate", "simulated.fits")]
 )
-def test_a_slash_asks_for_a_folder(cli, command, name):
+def test_an_output_that_ends_in_a_slash_is_a_folder(cli, command, name):
     cli("simulate")
     cli(*command.split(), "-o", "new/")
     assert list(Path("new").iterdir()) == [Path("new", name)]
     assert "is a file" in cli(*command.split(), "-o", "writers.py/", fails=True)
 
 
-def test_python_takes_the_slash_too():
+def test_an_output_that_ends_in_a_slash_is_a_folder_in_python_too():
     losvd.fit(losvd.simulate_spectra().spectra, "new/", iterations=20, max_extension=1)
     assert np.isfinite(losvd.load("new/fit.h5").table["v"][0])
 

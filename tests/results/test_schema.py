@@ -67,7 +67,7 @@ def measured(tmp_path_factory):
     return folder / "fit.h5"
 
 
-def test_a_plugins_results_open_whole_without_it(measured):
+def test_a_plugins_results_can_be_read_without_the_plugin(measured):
     fit = losvd.load(measured)
     table = fit.table
     assert table["centroid"][:8].value == pytest.approx(table["mean"][:8].value)
@@ -77,12 +77,12 @@ def test_a_plugins_results_open_whole_without_it(measured):
     assert np.array_equal(fit.flagged("receding"), table["mean"].value > 0)
     assert 0 < fit.flagged("receding").sum() < 8
     assert "receding: it moves away; wave goodbye" in fit.summary()
-    # It was summed on each bin's own grid, whose steps end elsewhere.
+    # The plugin summed on each bin's own velocity grid, which differs from the common one.
     summed = fit.losvd_mean.cumsum(axis=1)
     assert fit.array("cumulative") == pytest.approx(summed, abs=0.05, nan_ok=True)
 
 
-def test_they_reach_every_output(cli, measured, tmp_path):
+def test_a_plugins_results_reach_every_output(cli, measured, tmp_path):
     fit = losvd.load(measured)
     assert "| `centroid`, `_err` | km/s | the first moment |" in cli("show", measured, "--schema")
     table = Table.read(losvd.export(measured, "ecsv"))
@@ -126,11 +126,11 @@ def test_a_measurement_that_breaks_its_declarations_is_named(cli, tmp_path, opti
 @pytest.mark.parametrize(
     ("row", "arrays"), [({"stray": 1.0}, {}), ({"flags": "stray"}, {}), ({}, {"stray": [1.0]})]
 )
-def test_nothing_that_the_fit_returns_is_dropped_in_silence(monkeypatch, row, arrays):
+def test_an_undeclared_value_from_the_fit_is_an_error(monkeypatch, row, arrays):
     spectra = losvd.simulate_spectra().spectra
     fitter, data, provenance, _ = plan(spectra, losvd.Settings(**QUICK))
-    honest = fitter(planned(spectra, window=None)[1])
-    stray = replace(honest, row=honest.row | row, arrays=honest.arrays | arrays)
+    original = fitter(planned(spectra, window=None)[1])
+    stray = replace(original, row=original.row | row, arrays=original.arrays | arrays)
     monkeypatch.setattr(Fitter, "__call__", lambda *_: stray)
     with pytest.raises(losvd.LosvdError, match="'stray' is not declared"):
         execute(fitter, data, [0], provenance, None, Workers(1))
