@@ -1,6 +1,6 @@
 """Click types and options that commands share, those of plugins included."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -130,12 +130,19 @@ _SECTIONS = {
 
 
 class GroupedCommand(click.Command):
-    """Lists the everyday options first in `--help`, and the other options of a fit by topic."""
+    """Lists the everyday options first in `--help`, and the others by topic.
+
+    `sections` gives the parameters' names under each title, in place of a fit's usual topics.
+    """
+
+    def __init__(self, *arguments: Any, sections: Mapping[str, str] = _SECTIONS, **rest: Any):
+        super().__init__(*arguments, **rest)
+        self._sections = sections
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        topics = {name: title for title, names in _SECTIONS.items() for name in names.split()}
+        topics = {name: title for title, names in self._sections.items() for name in names.split()}
         sections: dict[str, list[tuple[str, str]]] = {"Everyday options": []}
-        sections |= {title: [] for title in _SECTIONS}
+        sections |= {title: [] for title in self._sections}
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
                 sections[topics.get(option.name or "", "Everyday options")].append(record)

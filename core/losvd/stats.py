@@ -1,6 +1,13 @@
 """Small statistics that analyses share with the core."""
 
-from losvd.base.diagnostics import TARGET_ESS, TARGET_RHAT, convergence, hdi, median_and_error
+from losvd.base.diagnostics import (
+    TARGET_ESS,
+    TARGET_RHAT,
+    convergence,
+    has_converged,
+    hdi,
+    median_and_error,
+)
 from losvd.base.evidence import revised_scale
 from losvd.base.robust import robust_deviation
 from losvd.model.grid import quantiles, regridded
@@ -14,6 +21,7 @@ __all__ = [
     "find_dip",
     "gauss_hermite",
     "gauss_hermite_slopes",
+    "has_converged",
     "hdi",
     "losvd_slopes",
     "median_and_error",

@@ -82,3 +82,23 @@ def test_the_brightest_lines_are_shown_whatever_their_errors(result):
 )
 def test_only_forbidden_lines_are_labelled_in_brackets(name, label):
     assert plotting.line_label(name) == label
+
+
+def test_templates_with_other_ages_do_not_reuse_a_finished_run(spectra, tmp_path):
+    library, ages = losvd.load_library("miuscat", losvd.Registry()), []
+    for factor in (1, 0.5):
+        templates = replace(library, ages=factor * library.ages)
+        result = fit(spectra, templates=templates, output=tmp_path / "fit.h5", **QUICK)
+        ages.append(result.table["age"][0])
+    assert ages[1] / ages[0] == pytest.approx(0.5, rel=0.05)
+
+
+def test_an_array_of_text_is_loaded_as_text(result, tmp_path):
+    class Names(losvd.TableResult):
+        kind = "names"
+
+    schema = losvd.Schema.of(losvd.Column("count", "", "how many there are", dtype="int"))
+    names = np.array(["Ångström", "NGC 1"])
+    table = Names.of(schema, {"count": [2]}, result)
+    path = replace(table, extras={"names": names}).save(tmp_path / "names.h5")
+    assert Names.load(path).extras["names"].tolist() == names.tolist()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from fit_helpers import gauss_hermite_series
-from losvd.base.diagnostics import convergence, hdi
+from losvd.base.diagnostics import convergence, hdi, tail_ess
 from losvd.sampling.posterior import worst_convergence
 from losvd.summaries.measure import measure_draws
 from losvd.summaries.peaks import find_dip
@@ -28,6 +28,7 @@ def test_diagnostics_equal_those_of_arviz(length, correlation):
     dataset = xarray.Dataset({"x": (("chain", "draw", "quantity"), draws)})
     ess, rhat = convergence(draws)
     assert ess == pytest.approx(arviz.ess(dataset, method="bulk")["x"].values, rel=0.01)
+    assert tail_ess(draws) == pytest.approx(arviz.ess(dataset, method="tail")["x"].values, rel=0.01)
     assert rhat == pytest.approx(arviz.rhat(dataset)["x"].values, rel=1e-4)
     assert pytest.approx(arviz.hdi(dataset, 0.68)["x"].values) == hdi(draws.reshape(-1, 4), 0.68).T
 

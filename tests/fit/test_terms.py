@@ -357,7 +357,7 @@ def test_a_profiles_percentiles_and_their_gradients(weight, apart, sigma):
     pixels = losvd.Pixels(0, 0, np.arange(300), rest, rest * 0 + 2.0, rest > 0, 1)
     gas = NarrowLines.of([losvd.EmissionLine("Ha", (6562.8,))], pixels, 0)
     variances = np.square([60, sigma]) + gas.shapes.sharpest
-    gas = gas.having(
+    gas = gas.with_parameters(
         np.array([[[weight, 1 - weight]], [[0, apart]], [np.log(variances)]]), np.ones(1)
     )
     median, square, _ = gas.kinematics(0, 7)

@@ -153,7 +153,7 @@ def test_series_tells_flagged_and_unfitted_bins_apart():
 
 
 @pytest.mark.slow
-def test_chains_show_every_draw_and_arviz_diagnostics():
+def test_chains_show_every_draw_and_the_diagnostics():
     fit = one_spectrum()
     trace = plotting.plot_chains(fit).axes[0]
     np.testing.assert_array_equal([line.get_ydata() for line in trace.lines], fit.draws[0]["v"])

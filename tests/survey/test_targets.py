@@ -103,6 +103,7 @@ def test_typed_tables_with_units_and_masks(name, tmp_path):
         ("input,radius\nx.fits,7,5\n", "line 2 has 3 cells"),
         ("input name radius\nx.fits 7\n", "line 2 has 2 cells"),
         ("input,radius [kpc]\nx.fits,7\n", "is in kpc"),
+        ("input,rotcurve.distance [km/s]\nx.fits,7\n", "give it in Mpc"),
         ("input,radius [arcmin]\nx.fits,large\n", "'large' is not a number"),
         ("input,redshfit\nx.fits,0.1\n", "did you mean 'redshift'"),
         ('input,name\nx.fits,"NGC 1\ny.fits,NGC 2\n', "line 2 is never closed"),

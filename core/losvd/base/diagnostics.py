@@ -18,13 +18,19 @@ TARGET_RHAT = 1.02
 
 def convergence(draws: Floats) -> tuple[Floats, Floats]:
     """Return the bulk effective sample size and the rank-normalised R-hat of each quantity."""
-    half = draws.shape[1] // 2
-    split = np.concatenate([draws[:, :half], draws[:, -half:]]).transpose(2, 0, 1).copy()
+    split = _split(draws)
     scores = _normal_scores(split)
     median = percentiles(split.reshape(len(split), -1).T, [50])[0]
     folded = _normal_scores(np.abs(split - median[:, None, None]))
     with np.errstate(invalid="ignore", divide="ignore"):
         return _effective_size(scores), np.maximum(_rhat(scores), _rhat(folded))
+
+
+def tail_ess(draws: Floats) -> Floats:
+    """Return the lesser effective sample size of each quantity's 5th and 95th percentile."""
+    ends = percentiles(draws.reshape(-1, draws.shape[2]), [5, 95])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.fmin(*(_effective_size(_split(1.0 * (draws <= end))) for end in ends))
 
 
 def has_converged(ess: float, rhat: float) -> bool:
@@ -55,6 +61,12 @@ def median_and_error(draws: Floats) -> tuple[Floats, Floats]:
     """Return the median of (n, ...) draws, and half of their 16-84% range."""
     low, median, high = percentiles(draws, [15.9, 50, 84.1])
     return median, (high - low) / 2
+
+
+def _split(draws: Floats) -> Floats:
+    """Return (quantity, 2 x chain, draw / 2): each half of a chain counts as a chain."""
+    half = draws.shape[1] // 2
+    return np.concatenate([draws[:, :half], draws[:, -half:]]).transpose(2, 0, 1).copy()
 
 
 def _sorted(draws: Floats) -> Floats:

@@ -107,5 +107,6 @@ def _fingerprint(
         *(data.wavelengths.values, data.redshift, data.x, data.y, data.spectrum_bin),
         *(rows[number] for rows in (data.flux, data.error, data.fwhm) for number in numbers),
         *(part for one in fitter.maker.library.windows for part in (one.spectra, one.fwhm)),
+        *(populations.unmixed if (populations := fitter.maker.library.populations) else ()),
     )
     return fingerprint(described, contents)

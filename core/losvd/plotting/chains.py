@@ -1,27 +1,20 @@
-"""Traces and rank plots of the chains, with arviz's convergence diagnostics."""
-
-from __future__ import annotations
-
-import importlib
-import os
-import tempfile
-import warnings
-from functools import cache
-from types import ModuleType
+"""Traces and rank plots of the chains, with their convergence diagnostics."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from losvd.base.arrays import Floats
+from losvd.base.diagnostics import convergence, tail_ess
 from losvd.base.errors import LosvdError
-from losvd.plotting.style import figure_or_new, frame, set_heading
+from losvd.plotting.style import frame, set_heading
 from losvd.results.bin_view import check_fitted
 from losvd.results.fit import Fit
 from losvd.results.result import Result
 
 _OF_A_BIN = ("v", "sigma", "h3", "h4", "mean", "std", "noise_scale")
 _RANK_BINS = 20
+_ROW, _ABOVE, _BELOW = 1.3, 0.6, 0.55  # inches
 
 
 def plot_chains(
@@ -42,45 +35,35 @@ def plot_chains(
         raise LosvdError(f"a {result.label} has no chains; plot those of its fit")
     names = [str(name) for name, series in posterior.items() if np.ptp(series.values) > 0]
 
-    arviz = _import_arviz()
-    posterior = posterior[names]
-    bulk, tail = (arviz.ess(posterior, method=method) for method in ("bulk", "tail"))
-    rhat = arviz.rhat(posterior)
-    figure = figure_or_new(figure, 10, 0.8 + 1.35 * len(names))
-    panels = figure.subplots(len(names), 2, width_ratios=(2, 1), sharex="col", squeeze=False)
-    for (trace, ranks), name in zip(panels, names, strict=True):
-        draw_trace(posterior[name].values, trace)
-        draw_ranks(posterior[name].values, ranks)
-        trace.set_ylabel(name)
-        verdict = (
-            rf"$\hat R$ = {float(rhat[name]):.3f}, "
-            f"bulk ESS = {float(bulk[name]):.0f}, tail ESS = {float(tail[name]):.0f}"
-        )
-        trace.set_title(verdict, loc="left", fontsize="small")
+    chains = np.dstack([posterior[name].values for name in names])
+    (bulk, rhat), tail = convergence(chains), tail_ess(chains)
+    if figure is None:
+        figure = _sized_figure(len(names))
+    panels = figure.subplots(len(names), 2, width_ratios=(2, 1), squeeze=False)
+    for row, (trace, ranks) in enumerate(panels):
+        draw_trace(chains[..., row], trace)
+        draw_ranks(chains[..., row], ranks)
+        trace.set_ylabel(names[row])
+        verdict = f"R-hat = {rhat[row]:.3f}, bulk ESS = {bulk[row]:.0f}, tail ESS = {tail[row]:.0f}"
+        trace.set_title(verdict, loc="left", fontsize="small", y=1)
+        for axes, offset in ((trace, -0.1), (ranks, -0.12)):
+            axes.minorticks_off()
+            axes.yaxis.set_label_coords(offset, 0.5)
     for axes in panels[:-1].flat:
         axes.set_xlabel("")
-    figure.align_ylabels()
+        axes.tick_params(labelbottom=False)
     set_heading(figure, *heading)
     return figure
 
 
-@cache
-def _import_arviz() -> ModuleType:
-    """Import arviz without the notice that version 0.23 prints and then records in its cache.
-
-    If the cache folder is read-only, a temporary one is used instead.
-    """
-    usual = os.environ.get("XDG_CACHE_HOME")
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
-        warnings.simplefilter("ignore", FutureWarning)
-        try:
-            return importlib.import_module("arviz")
-        except OSError:
-            os.environ["XDG_CACHE_HOME"] = scratch
-            try:
-                return importlib.import_module("arviz")
-            finally:
-                os.environ["XDG_CACHE_HOME"] = usual or ""
+def _sized_figure(rows: int) -> Figure:
+    """Return a figure with fixed margins. A layout engine would take seconds for so many axes."""
+    height = _BELOW + _ROW * rows + _ABOVE
+    figure = Figure(figsize=(10, height))
+    figure.set_layout_engine("none")
+    top, bottom = 1 - _ABOVE / height, _BELOW / height
+    figure.subplots_adjust(left=0.09, right=0.98, top=top, bottom=bottom, wspace=0.15, hspace=0.3)
+    return figure
 
 
 def draw_trace(draws: Floats, axes: Axes) -> None:
@@ -92,9 +75,9 @@ def draw_trace(draws: Floats, axes: Axes) -> None:
 
 def draw_ranks(draws: Floats, axes: Axes) -> None:
     """Draw each chain's histogram of ranks among all (chain, draw) values; flat is good."""
-    from scipy.stats import rankdata
-
-    ranks = (rankdata(draws).reshape(draws.shape) - 0.5) / draws.size
+    ordered = np.sort(draws, axis=None)
+    # Tied draws, which resampling makes, share their mean rank.
+    ranks = (ordered.searchsorted(draws) + ordered.searchsorted(draws, "right")) / (2 * draws.size)
     for chain in ranks:
         axes.stairs(*np.histogram(chain, _RANK_BINS, (0, 1), density=True), baseline=None)
     axes.axhline(1, color="k", lw=0.7, ls="--")

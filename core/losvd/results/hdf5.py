@@ -42,6 +42,13 @@ def store(group: h5py.Group, name: str, values: Any) -> h5py.Dataset:
     return group.create_dataset(name, data=values, **packing)
 
 
+def read_array(dataset: h5py.Dataset) -> Any:
+    """Return the array that `store` wrote."""
+    if h5py.check_string_dtype(dataset.dtype) is None:
+        return dataset[()]
+    return np.array(dataset.asstr()[()], dtype=str)
+
+
 @contextmanager
 def open_results(path: Path) -> Iterator[h5py.File]:
     """Yield a results file for reading. If reading it fails, the error calls it damaged."""

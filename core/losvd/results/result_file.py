@@ -54,9 +54,7 @@ def read_table(group: h5py.Group, schema: Schema) -> Table:
     # The declared columns are requested by name, so that a missing one is reported as damage.
     for name in dict.fromkeys([*hdf5.members(group), *meanings]):
         dataset = group[name]
-        is_text = h5py.check_string_dtype(dataset.dtype) is not None
-        values = dataset.asstr()[:].tolist() if is_text else dataset[:]
         meaning = meanings.get(name, dataset.attrs.get("meaning", ""))
         unit = dataset.attrs.get("unit") or None
-        columns.append(Column(values, name, unit=unit, description=meaning))
+        columns.append(Column(hdf5.read_array(dataset), name, unit=unit, description=meaning))
     return Table(columns, meta=json.loads(group.attrs.get("meta", "{}")), copy=False)

@@ -49,7 +49,7 @@ class TableResult(Result):
             for name in hdf5.members(file["extras"]):
                 stored = file["extras"][name]
                 is_array = hasattr(stored, "shape")
-                extras[name] = stored[()] if is_array else read_table(stored, Schema())
+                extras[name] = hdf5.read_array(stored) if is_array else read_table(stored, Schema())
             return cls(*_shared_parts(file), extras)
 
     def save(self, path: str | PathLike[str]) -> Path:

@@ -98,7 +98,7 @@ class NarrowLines(Profiles):
 
     def accepted(self) -> Self:
         has_flux = self.fluxes.max(initial=0) > 0
-        return self.having(self.components, self.fluxes) if has_flux else self
+        return self.with_parameters(self.components, self.fluxes) if has_flux else self
 
     def proposals(self, residuals: Residuals) -> Sequence[Proposal]:
         if not self.parameters.size:
@@ -149,7 +149,7 @@ class NarrowLines(Profiles):
             # Detection assumes typical line ratios, so that one line is not mistaken for another.
             expected = amplitude[best] * self.typical
             gaussian = self.with_initial_profile(velocity[best], variance[best], start).components
-            gas = self.having(gaussian, start, self._tied_prior(expected, expected, start))
+            gas = self.with_parameters(gaussian, start, self._tied_prior(expected, expected, start))
             # Until it is known to be a line, it may be no sharper than the instrument allows.
             low = gas.prior.low.copy()
             low[: gaussian.size].reshape(gaussian.shape)[-1] = np.log(self.shapes.sharpest)

@@ -136,7 +136,7 @@ class _TiedRatios(Profiles):
     def with_initial_profile(self, velocity: float, variance: float, fluxes: Floats) -> Self:
         """Start with a core and wings, since the continuum would otherwise absorb the wings."""
         gaussians = [[0.7, 0.3], [velocity] * 2, np.log(variance * np.array([0.75, 3]))]
-        return self.having(
+        return self.with_parameters(
             np.repeat(np.array(gaussians)[:, None], self.family.max() + 1, 1), fluxes
         )
 
@@ -151,7 +151,7 @@ class _TiedRatios(Profiles):
         return TermPrior(contrasts / scale[:, None], 0 * scale, low, low + np.inf)
 
     def accepted(self) -> Self:
-        return self.having(self.components, self.fluxes) if self.parameters.size else self
+        return self.with_parameters(self.components, self.fluxes) if self.parameters.size else self
 
     def removal(self, residuals: Residuals) -> list[Proposal]:
         """Propose to remove the lines, if they are no longer significant."""

@@ -124,9 +124,11 @@ class Profiles(TermModel):
     def with_initial_profile(self, velocity: float, variance: float, fluxes: Floats) -> Self:
         """Return the term with one Gaussian of these intrinsic kinematics."""
         gaussian = np.reshape([1, velocity, np.log(variance + self.shapes.sharpest)], (3, 1, 1))
-        return self.having(np.repeat(gaussian, self.family.max() + 1, axis=1), fluxes)
+        return self.with_parameters(np.repeat(gaussian, self.family.max() + 1, axis=1), fluxes)
 
-    def having(self, components: Floats, fluxes: Floats, prior: TermPrior | None = None) -> Self:
+    def with_parameters(
+        self, components: Floats, fluxes: Floats, prior: TermPrior | None = None
+    ) -> Self:
         """Return the term with these parameters and a matching prior; `prior` is the fluxes'."""
         parts = self._profile_prior(components), prior or self.flux_prior(fluxes)
         size = components.size
@@ -207,7 +209,7 @@ class Profiles(TermModel):
         log_variance = np.log(variance + self.shapes.sharpest)
         grown = np.dstack([self.components, np.broadcast_arrays(weight, velocity, log_variance)])
         grown[WEIGHT, :, :-1] *= 1 - weight[:, None]
-        return self.having(grown[..., np.argsort(grown[LOG_VARIANCE, 0])], fluxes)
+        return self.with_parameters(grown[..., np.argsort(grown[LOG_VARIANCE, 0])], fluxes)
 
     def without_empty_gaussians(self) -> list[Proposal]:
         """Propose to drop the Gaussians whose flux has become negligible."""
@@ -222,7 +224,7 @@ class Profiles(TermModel):
         if not (self.fluxes * kept[self.family]).max() > 0:
             return self.absent()
         components[WEIGHT] /= kept[:, None]
-        return self.having(components, self.fluxes * kept[self.family])
+        return self.with_parameters(components, self.fluxes * kept[self.family])
 
     def galaxy_velocity(self) -> float | None:
         if not self.parameters.size:

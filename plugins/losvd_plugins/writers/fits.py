@@ -31,10 +31,8 @@ class Fits(Writer):
         return peek_primary(path).get("CREATOR") == CREATOR
 
     def write(self, result: Result, path: Path) -> None:
-        primary, fit = (
-            fits.PrimaryHDU(header=primary_header(origin(result), CREATOR)),
-            result.as_fit(),
-        )
+        primary = fits.PrimaryHDU(header=primary_header(origin(result), CREATOR))
+        fit = result.as_fit()
         extensions = [] if fit is None else _fit_extensions(fit)
         fine = [] if fit is None else _gas_bin_extensions(fit)
         hdus = [primary, *extensions, _table(result.table.copy()), *fine]

@@ -103,8 +103,8 @@ def independent_histograms(
     information, count = moment_information(fit, kept), len(edges) - 1
     error, information = information[:, 0, 0] ** -0.5, mirrors.information(information, ODD)
     fine = np.linspace(edges[0], edges[-1], _PARTS * count + 1)
-    light, weights = _histograms(fit, kept, v_sys, fine, mirrors, error), []
-    missed = 0
+    light = _histograms(fit, kept, v_sys, fine, mirrors, error)
+    weights, missed = [], 0
     for start in range(0, len(kept), _BLOCK):
         rows = slice(start, start + _BLOCK)
         bins = zip(light[rows], v[rows], sigma[rows], strict=True)

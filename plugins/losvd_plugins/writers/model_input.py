@@ -128,4 +128,4 @@ class ModelInput(Writer):
             log.warning("%d flagged bins are left out; %s.", dropped, remedy)
         for flag in fit.schema.flags:
             if count := fit.flagged(flag.name)[kept].sum():
-                log.warning("Written with %s (%d): %s.", flag.name, count, flag.message)
+                log.warning("%d written bins are flagged %s: %s.", count, flag.name, flag.message)

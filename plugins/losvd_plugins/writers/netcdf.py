@@ -68,7 +68,8 @@ class Arviz(Writer):
                 f"the draws of {len(numbers)} bins exceed the limit of {MAX_VALUES:,} values; "
                 "choose some with -O arviz.bins=0-99"
             )
-        lengths = [bin_posterior(fit, number).sizes["draw"] for number in numbers]
+        each = [first, *(bin_posterior(fit, number) for number in numbers[1:])]
+        lengths = [posterior.sizes["draw"] for posterior in each]
         shortest = min(lengths)
         if max(lengths) > shortest:
             log.info(
@@ -77,10 +78,10 @@ class Arviz(Writer):
                 shortest,
             )
         thinned = [
-            bin_posterior(fit, number)
-            .isel(draw=np.arange(shortest) * length // shortest)
-            .assign_coords(draw=range(shortest))
-            for number, length in zip(numbers, lengths, strict=True)
+            posterior.isel(draw=np.arange(shortest) * length // shortest).assign_coords(
+                draw=range(shortest)
+            )
+            for posterior, length in zip(each, lengths, strict=True)
         ]
         joined = xarray.concat(thinned, "bin", join="exact").transpose("chain", "draw", "bin", ...)
         return joined.assign_coords(

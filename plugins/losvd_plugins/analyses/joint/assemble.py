@@ -63,13 +63,13 @@ def assemble(
     draws = {"mean": sharp.mean, "std": sharp.std, "mean_seen": seen.mean, "std_seen": seen.std}
 
     spread = np.sqrt(galaxy.mixing @ parameters.var(axis=0))
-    judged = bin_by_bin(fit, galaxy.observations, galaxy.mixing, spread)
+    compared = bin_by_bin(fit, galaxy.observations, galaxy.mixing, spread)
     members = membership(sampling.bins)
     values: dict[str, Any] = in_bins.columns(
         velocity, members @ lighting.blurred.sum(axis=1), resolution
     )
     values |= _residuals(
-        judged, galaxy.mixing @ np.exp(2 * fit.parameters[:, shapes.LOG_STD]) / values["std"]
+        compared, galaxy.mixing @ np.exp(2 * fit.parameters[:, shapes.LOG_STD]) / values["std"]
     )
     values |= {"bin": np.arange(len(data)), "x": data.x, "y": data.y, "redshift": data.redshift}
     values |= {"flux": members @ np.nan_to_num(sampling.signal), "spaxels": members.sum(axis=1)}
@@ -85,7 +85,11 @@ def assemble(
     }
     binned = Fit.of(
         in_bins.arrays()
-        | {"model": judged.model, "continuum": judged.continuum, "pixel_status": judged.status},
+        | {
+            "model": compared.model,
+            "continuum": compared.continuum,
+            "pixel_status": compared.status,
+        },
         velocity=velocity,
         table=declared_table(BIN_SCHEMA, values),
         data=data,
@@ -116,15 +120,15 @@ def _velocities(parameters: Floats, mixing: Floats) -> Floats:
     return step * np.arange(np.floor(low / step), np.ceil(high / step) + 1)
 
 
-def _residuals(judged: BinFits, widening: Floats) -> dict[str, Floats]:
+def _residuals(compared: BinFits, widening: Floats) -> dict[str, Floats]:
     """Return the bins' residuals, S/N and chi2; `widening` is the (B,) d(std) / d(log std)."""
     return {
-        "mean_residual": judged.offset[:, shapes.MEAN],
-        "mean_residual_err": judged.error[:, shapes.MEAN],
-        "std_residual": judged.offset[:, shapes.LOG_STD] * widening,
-        "std_residual_err": judged.error[:, shapes.LOG_STD] * widening,
-        "snr": judged.snr,
-        "chi2": judged.chi2,
+        "mean_residual": compared.offset[:, shapes.MEAN],
+        "mean_residual_err": compared.error[:, shapes.MEAN],
+        "std_residual": compared.offset[:, shapes.LOG_STD] * widening,
+        "std_residual_err": compared.error[:, shapes.LOG_STD] * widening,
+        "snr": compared.snr,
+        "chi2": compared.chi2,
     }
 
 

@@ -204,7 +204,7 @@ class JointFit(Result):
         ]
         lines = [
             f"{np.sum(table['spaxels'])} spectra fitted together, in {len(self.binned)} bins; "
-            f"the data fix {known['parameters']} parameters.",
+            f"the data constrain {known['parameters']} parameters.",
             self.seeing_note(),
             "Light-weighted errors are {:.1f} km/s in mean and {:.1f} in std, ".format(*errors)
             + "and neighbouring spaxels share most of them.",

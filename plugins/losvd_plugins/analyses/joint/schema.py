@@ -41,9 +41,9 @@ def _residual(name: str, what: str) -> Column:
 _FLAGS = (
     replace(
         FIT_SCHEMA.flag("not_converged"),
-        meaning="the fit did not settle",
+        meaning="the fit did not converge",
         advice="check the residual maps",
-        when="its last step still gained 0.1 in chi-squared",
+        when="its last step still lowered chi-squared by 0.1",
     ),
     replace(
         FIT_SCHEMA.flag("poor_fit"),

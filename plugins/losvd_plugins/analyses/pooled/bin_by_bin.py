@@ -18,7 +18,7 @@ class BinFits(NamedTuple):
         status: (B, P) values of `PixelStatus`.
         snr, chi2: (B,) per pixel, and reduced, with the errors as stated.
         offset, error: (B, D) by how much the bin's spectrum alone would move each parameter of all
-            the nodes that it sees. NaN where it says nothing.
+            the nodes that it sees. NaN where the spectrum does not constrain it.
     """
 
     continuum: Floats

@@ -29,7 +29,7 @@ def emitting_pixels(excess: Floats, position: Floats, near: Bools, width: float)
     smoothed, clear = ndimage.gaussian_filter1d(excess, width), ~near.any(axis=0)
     if not clear.any():
         return np.zeros(excess.shape[1], bool)
-    # Gas may shine in one bin, in one region, or faintly everywhere.
+    # The emission may be in one bin, in one region, or faint but everywhere.
     neighbours = spatial.KDTree(position).query(position, range(1, len(position) // 12 + 2))[1]
     together = np.zeros((len(position),) * 2)
     np.put_along_axis(together, neighbours, 1, axis=1)
@@ -40,5 +40,5 @@ def emitting_pixels(excess: Floats, position: Floats, near: Bools, width: float)
         rows[:] = np.maximum(rows, np.median(rows))
     significance = sums / scatter.clip(1e-30)
     detected = near[np.any(near & (significance.max(axis=0) > _DETECTED), axis=1)].any(axis=0)
-    shining = (significance[-1] > _WING) | (significance.max(axis=0) > _DETECTED)
-    return ndimage.binary_propagation(detected, mask=detected | shining)
+    emitting = (significance[-1] > _WING) | (significance.max(axis=0) > _DETECTED)
+    return ndimage.binary_propagation(detected, mask=detected | emitting)

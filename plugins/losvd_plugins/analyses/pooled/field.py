@@ -42,8 +42,8 @@ class FieldPrior(NamedTuple):
         has_axis: whether it is expected to be symmetric about the major axis.
         mixed: the expected change where the galaxy and a companion are equally bright.
         trend: the expected steady change from the centre to the mean radius, which unlike the
-            rings carries on where the data say little.
-        adapts: whether the data revise the `spread` too, for what most galaxies lack altogether.
+            rings extends to where the data are weak.
+        adapts: whether the data revise the `spread` too, as suits a rarely needed parameter.
     """
 
     mean: float

@@ -96,7 +96,7 @@ class Galaxy:
         return Likelihood(self._data, self._dictionary, self.mixing, field, stars)
 
     def recalibrate(self, fit: PooledFit, *others: PooledFit) -> None:
-        """Find the continua, gas, outliers and noise anew from one fit, and hand them to all."""
+        """Re-estimate the continua, gas, outliers and noise from one fit, and update all fits."""
         model = fit.likelihood.lines(fit.weights)
         self.observations.refine(model, self.position)
         self._data = self.observations.correlated(model, self._noise, fit.freedom)

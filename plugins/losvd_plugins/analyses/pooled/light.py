@@ -19,7 +19,7 @@ _WIDTH_RATIO = 1.6  # of successive Gaussians
 _MODEL_ERROR = 0.01  # of the flux; no galaxy is more exactly elliptical
 _ITERATIONS = 20
 _FLATTEST = 0.3
-# A companion outshines the opposite side of the galaxy by this factor, and this many sigma.
+# A companion is brighter than the opposite side of the galaxy by this factor and this many sigma.
 _COMPANION_CONTRAST, _COMPANION_SNR = 1.8, 25.0
 _MOST_COMPANIONS = 3
 

@@ -76,12 +76,12 @@ class Likelihood:
         return Likelihood(data, self.dictionary, self.mixing, self.field, self.stars)
 
     def lines(self, weights: Floats, mixing: Floats | None = None) -> Floats:
-        """Return the (B, P) model, for a continuum of 1 and less 1; or that of another mixing."""
+        """Return the (B, P) model, over the continuum and minus 1; `mixing` replaces its own."""
         mixed = _mix(self.mixing if mixing is None else mixing, self._nodes(weights))
         return _flat(mixed) @ self.spectra(weights)
 
     def spectra(self, weights: Floats) -> Floats:
-        """Return the (N, P) lines of a unit of each X, with the systematics in `weights`."""
+        """Return the (N, P) spectrum of each X at unit value, with the systematics in `weights`."""
         spectra = self.dictionary.stars.reshape(-1, len(self.data.weight))
         return self._corrected(spectra, self.dictionary.errors, weights)
 
@@ -90,7 +90,7 @@ class Likelihood:
         return float(np.sum(self._target**2)) - self.chi2(weights)
 
     def chi2(self, weights: Floats) -> float:
-        """Return that of all the bins."""
+        """Return the chi-squared of all the bins."""
         spectra = self._corrected(self._spectra, self._errors, weights)
         return float(
             np.sum((self._mixing @ _flat(self._nodes(weights)) @ spectra - self._target) ** 2)
@@ -99,7 +99,7 @@ class Likelihood:
     def gradient(self, weights: Floats, mixing: Floats | None = None) -> Floats:
         """Return the (W,) gradient of half of chi-squared.
 
-        With another `mixing`, the residuals are those that it leaves.
+        If a `mixing` is given, the residuals are computed with it.
         """
         slopes = self.stars.slopes(self.field.evaluate(weights))
         return self._gradient(weights, list(map(_flat, slopes)), mixing)

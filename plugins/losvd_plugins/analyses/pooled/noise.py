@@ -17,7 +17,7 @@ _CORRELATION_LENGTHS = (0.6, 1.0, 1.6, 2.6, 4.2)  # spaxels
 # Resampled cubes have a nearly singular covariance, which would magnify any error of the model.
 _LEAST_INDEPENDENT = 0.02  # of each bin's variance
 _ITERATIONS = 12
-_FEWEST_BINS = 8  # that can tell what spans the field from what does not
+_FEWEST_BINS = 8  # needed to tell field-wide noise from local noise
 
 
 class SpatialNoise:
@@ -61,7 +61,7 @@ class SpatialNoise:
             covariance = level * (near + (spanning.T * wide) @ spanning)
             precision = linalg.cho_solve(linalg.cho_factor(covariance), np.eye(len(covariance)))
             spread = precision @ sample @ precision
-            # Each weight is scaled by the ratio of the variance that it meets to what it expects.
+            # Each weight is scaled by the ratio of the observed to the expected variance.
             local = local * [
                 np.vdot(spread, one * unit) / np.vdot(precision, one * unit) for one in self._local
             ]

@@ -18,17 +18,17 @@ from .noise import SpatialNoise
 _OUTLIER_SIGMAS = 4.5
 _NOISIEST = 3.0  # times the error that a pixel's bin and wavelength imply; beyond it, it is missing
 _COLOUR_SPREAD = 0.3  # of a bin's continuum about the common one, over the polynomial's degree
-_LINE_WIDTH = 70.0  # km/s; the noise counts at about the scale of the stars' lines
+_LINE_WIDTH = 70.0  # km/s; the noise is measured at about the width of the stellar lines
 
 
 class Whitened(NamedTuple):
     """B spectra of P pixels, and the operators that make their noise independent unit normals.
 
     Attributes:
-        lines: (B, P) the spectra over their continua, less 1.
+        lines: (B, P) the spectra divided by their continua, minus 1.
         across: (B, B) whitens from the left.
         weight: (P,) whitens from the right; zero at unused pixels.
-        smooth: (P, n) orthonormal; what each bin's continuum absorbs of its weighted spectrum.
+        smooth: (P, n) orthonormal; the directions that each bin's continuum absorbs.
     """
 
     lines: Floats
@@ -45,12 +45,12 @@ class Whitened(NamedTuple):
 
 
 class Observations:
-    """B spectra of P pixels, and the current estimate of all in them that is not stars.
+    """B spectra of P pixels, and the current estimate of their continua, outliers and noise.
 
     Attributes:
         flux, error: (B, P) as given; NaN at bad pixels.
         continuum: (B, P).
-        emitting: (P,) true where gas may shine. At first that is near every line.
+        emitting: (P,) true where there may be emission; at first, near every line.
         outliers: (B, P).
         scatter: (B,) of each bin's weighted residuals.
     """
@@ -140,7 +140,7 @@ class Observations:
         smoothed /= np.sqrt(power * present * max(1 - absorbed, 0.5))
         covariance = noise.learn(smoothed[:, :: max(int(width), 1)], self.scatter)
         self._inflation = float(np.median(np.sqrt(np.diag(covariance)) / self.scatter))
-        # A bin that lacks pixels knows that much less.
+        # A bin that lacks pixels has correspondingly less weight.
         covariance[np.diag_indices(len(model))] /= present[:, 0]
         across = linalg.lapack.dtrtri(linalg.cholesky(covariance, lower=True), lower=True)[0]
 
@@ -191,10 +191,10 @@ class Observations:
         residual = (residual / deviation).filled(0)
         self.outliers = (relative / typical).filled(0) > _NOISIEST
         if self._clip:
-            struck = (residual if only_spikes else np.abs(residual)) > _OUTLIER_SIGMAS
-            self.outliers |= ndimage.binary_dilation(struck, np.ones((1, 3))) & wanted
+            deviant = (residual if only_spikes else np.abs(residual)) > _OUTLIER_SIGMAS
+            self.outliers |= ndimage.binary_dilation(deviant, np.ones((1, 3))) & wanted
         count = self.used.sum(axis=0)
-        # Where the bins scatter more than their errors allow, as on sky lines, that counts instead.
+        # Where the bins scatter more than their errors allow, as on sky lines, the scatter is used.
         square = np.sum((residual * self.used) ** 2, axis=0) / count.clip(1)
         allowed = np.inf if only_spikes else 1 + 4 * np.sqrt(2 / count.clip(1))
         self._weight = (count >= len(model) / 2) / typical.filled(np.inf)

@@ -43,7 +43,7 @@ class Posterior:
         return float(2 * np.log(np.diag(self._factor)).sum())
 
     def measured(self) -> Floats:
-        """Return (W, W): the prior's covariance less the posterior's, in units of the prior."""
+        """Return (W, W): the prior's covariance minus the posterior's, in units of the prior."""
         lower = np.tril(linalg.lapack.dpotri(self._factor, lower=True)[0])
         return np.eye(len(lower)) - lower - np.tril(lower, -1).T
 
@@ -61,7 +61,7 @@ class PooledFit:
         """Start at these (M,) weights of the modes.
 
         Some systematics act just like a change of LOSVD. They stay at zero until the errors are
-        wanted, since only the prior on the LOSVD would move them.
+        wanted, since only the prior on the LOSVD would constrain them.
         """
         field, kind = likelihood.field, likelihood.dictionary.kind
         self.likelihood, self.weights = likelihood, np.append(weights, np.zeros(len(kind)))
@@ -99,7 +99,7 @@ class PooledFit:
         )
 
     def improve(self, steps: int, learning: bool = False) -> bool:
-        """Take up to so many steps, `learning` the amplitudes or not; return whether it settled."""
+        """Take some steps, `learning` the amplitudes or not; return whether it converged."""
         return any(self._step(learning) < _SETTLED and not learning for _ in range(steps))
 
     def draws(self, count: int, seed: int, wider: Floats | None = None) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from losvd import Analysis, Kind
-from losvd.options import FILE, OUTPUT, component_options, plugin_files
+from losvd.options import FILE, OUTPUT, GroupedCommand, component_options, plugin_files
 
 from .components import DISK_MODEL, FIELD_READER
 
@@ -25,14 +25,38 @@ def _words(context: click.Context, parameter: click.Parameter, text: str) -> lis
     return text.replace(",", " ").split()
 
 
-@click.command()
+_SECTIONS = {
+    "The input": "reader convention redshift component keep_flags",
+    "The model": "model compare centre near_side radii cells",
+    "Sampling and plugins": "sampler seed jobs options plugins",
+}
+
+
+@click.command(cls=GroupedCommand, sections=_SECTIONS)
 @click.argument("source", metavar="INPUT", type=FILE)
 @click.option("-o", "--output", type=OUTPUT, help="Results file.  [default: INPUT-curve.h5]")
-@click.option("--model", metavar="NAME", help="`losvd plugins` lists them, and marks the default.")
+@click.option(
+    "--model", metavar="NAME", help="The disk model; see `losvd plugins`.  [default: auto]"
+)
 @click.option("--compare", metavar="MODEL", help="Fit this model too, and cross-validate the two.")
-@click.option("--pa", type=(float, float), metavar="DEG SD", help="Prior on the major axis.")
-@click.option("--inclination", type=(float, float), metavar="DEG SD", help="Prior; 0 is face-on.")
-@click.option("--centre", type=(float, float, float), metavar="X Y SD", help="Prior, in arcsec.")
+@click.option(
+    "--pa",
+    type=(float, float),
+    metavar="DEG SD",
+    help="A prior on the position angle of the major axis.",
+)
+@click.option(
+    "--inclination",
+    type=(float, float),
+    metavar="DEG SD",
+    help="A prior on the inclination; 0 is face-on.",
+)
+@click.option(
+    "--centre",
+    type=(float, float, float),
+    metavar="X Y SD",
+    help="A prior on the centre, in arcsec.",
+)
 @click.option(
     "--near-side",
     type=float,
@@ -42,10 +66,20 @@ def _words(context: click.Context, parameter: click.Parameter, text: str) -> lis
 @click.option(
     "--psf",
     metavar="FWHM|FWHM:SHARE,...|FILE",
-    help="In arcsec, or an image; 0 for none.  [default: the file's, else fitted]",
+    help="The seeing in arcsec, or its image; 0 for none.  [default: the file's, else fitted]",
 )
-@click.option("--radii", callback=_radii, metavar="R,R,...", help="Rings, in arcsec.")
-@click.option("--distance", type=float, metavar="MPC", help="For radii in kpc.")
+@click.option(
+    "--radii",
+    callback=_radii,
+    metavar="R,R,...",
+    help="The radii at which to give the curve, in arcsec.",
+)
+@click.option(
+    "--distance",
+    type=float,
+    metavar="MPC",
+    help="The galaxy's distance, to give the radii in kpc too.",
+)
 @click.option(
     "--cells", type=int, metavar="N", help="Average a larger map in N cells.  [default: 300]"
 )
@@ -54,12 +88,16 @@ def _words(context: click.Context, parameter: click.Parameter, text: str) -> lis
     type=click.Choice(["cz", "radio", "rest"]),
     help="The input's velocity convention.  [default: the file's, else cz]",
 )
-@click.option("--redshift", type=float, help="For cz velocities with the systemic one subtracted.")
 @click.option(
-    "--tracer", type=click.Choice(["stars", "gas"]), help="The tracer; for a fit, which to use."
+    "--redshift", type=float, help="The redshift, if it was subtracted from cz velocities."
 )
-@click.option("--component", type=int, metavar="N", help="Which disk of a decomposition.")
-@click.option("--reader", metavar="NAME", help="Velocity-field reader.  [default: detected]")
+@click.option(
+    "--tracer",
+    type=click.Choice(["stars", "gas"]),
+    help="Whose velocities these are; for a fit, which to use.",
+)
+@click.option("--component", type=int, metavar="N", help="Which disk of a decomposition to fit.")
+@click.option("--reader", metavar="NAME", help="The file's format.  [default: detected]")
 @click.option(
     "--keep-flags",
     default="",
@@ -67,7 +105,12 @@ def _words(context: click.Context, parameter: click.Parameter, text: str) -> lis
     metavar="FLAG,...",
     help="Flags that do not exclude a bin of a results file.",
 )
-@click.option("--sampler", type=click.Choice(["auto", "native", "stan"]), default="auto")
+@click.option(
+    "--sampler",
+    type=click.Choice(["auto", "native", "stan"]),
+    default="auto",
+    help="Stan is the slow reference.  [default: auto]",
+)
 @click.option("--seed", type=int, help="Makes the run repeatable.")
 @click.option("-j", "--jobs", type=int, help="Cores to use.  [default: all]")
 @component_options

@@ -22,7 +22,7 @@ from losvd.results import (
     read_schema,
     store,
 )
-from losvd.stats import TARGET_ESS, TARGET_RHAT, convergence, median_and_error
+from losvd.stats import convergence, has_converged, median_and_error
 
 from . import printout
 from .photometry import Photometry
@@ -66,7 +66,7 @@ CURVE_SCHEMA = Schema.of(
     _speed("v_rot_approaching", "rotation of the approaching half of the ring"),
     Column("pa_ring", "deg", "the ring's position angle", has_error=True, decimals=1),
     Column("inclination_ring", "deg", "the ring's inclination", has_error=True, decimals=1),
-    _speed("c0", "the ring's mean line-of-sight velocity, less the systemic one"),
+    _speed("c0", "the ring's mean line-of-sight velocity, minus the systemic one"),
     *(
         _speed(f"{wave[0]}{order}", f"line-of-sight amplitude of {wave}({order} theta)")
         for order in (1, 2, 3)
@@ -213,8 +213,7 @@ class RotationCurve(Result):
     @property
     def converged(self) -> bool:
         """Whether every quantity meets the targets for both."""
-        ess, rhat = self.convergence
-        return ess >= TARGET_ESS and rhat <= TARGET_RHAT
+        return has_converged(*self.convergence)
 
     @property
     def table(self) -> Table:

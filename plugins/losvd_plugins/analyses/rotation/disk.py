@@ -193,7 +193,7 @@ class DiskDraw(Protocol):
         """Return (N,) what the measurements would be, with `v_sys` and beam smearing."""
 
     def in_plane(self, major: Floats, minor: Floats) -> Floats:
-        """Return (M,) velocities less `v_sys`, unsmeared, at (M,) disk-plane positions."""
+        """Return (M,) velocities minus `v_sys`, unsmeared, at (M,) disk-plane positions."""
 
     def smooth_curve(self, radius: Floats) -> Floats:
         """Return (R,) v sin i of the model's parametric part alone."""

@@ -87,9 +87,9 @@ def _profile(
     basis, logs = powers(np.hypot(*plane)), np.log(values)
     residual = logs - np.linalg.lstsq(basis.T, logs)[0] @ basis
     residual -= np.median(residual)
-    sound = np.abs(residual) <= 4 * robust_deviation(residual)
+    kept = np.abs(residual) <= 4 * robust_deviation(residual)
     sector = (np.arctan2(*plane) / (2 * np.pi) % 1 * _SECTORS).astype(int)
-    member = (sector == np.arange(_SECTORS)[:, None]) & sound
+    member = (sector == np.arange(_SECTORS)[:, None]) & kept
     weights = rng.exponential(size=(count, _SECTORS))
     normal = np.tensordot(weights, (member[:, None] * basis) @ basis.T, 1)
     terms = (np.linalg.pinv(normal) @ (weights @ (member * logs @ basis.T))[..., None])[..., 0]

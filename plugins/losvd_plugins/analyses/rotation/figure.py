@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from losvd import Bools, Floats
-from losvd.plotting import BLUE, GREEN, KM_PER_S, ORANGE, PINK, figure_or_new, frame, set_heading
+from losvd.plotting import BLUE, GREEN, KM_PER_S, ORANGE, PINK, frame, set_heading
 
 from .components import MAX_INCLINATION
 from .curve import RotationCurve
@@ -17,6 +17,7 @@ from .raster import Raster
 
 _MOST_POINTS = 1200
 _NEAR_MAJOR_AXIS = np.cos(np.radians(35))
+_MARGINS = {"left": 0.05, "right": 0.96, "bottom": 0.07, "top": 0.9, "wspace": 0.38, "hspace": 0.3}
 Map = Literal["v", "model", "noncircular", "residual"]
 _MAP_TITLES: dict[Map, str] = {
     "v": "Data",
@@ -31,12 +32,19 @@ def plot_rotation_curve(curve: RotationCurve, figure: Figure | None = None) -> F
     maps = [quantity for quantity in _MAP_TITLES if quantity in curve.maps]
     panels = [plot_rotation, plot_radial_motion, plot_inclination]
     panels += [plot_rings] if "pa_ring" in curve.draws else []
-    figure = figure_or_new(figure, 4.2 * len(maps), 8)
+    if figure is None:
+        # Fixed margins, since a layout engine would take longer than the drawing.
+        figure = Figure(figsize=(4.2 * len(maps), 7.6))
+        figure.subplots_adjust(**_MARGINS)
     top, bottom = figure.subplots(2, len(maps))
     raster = _raster(curve)
     for axes, quantity in zip(top, maps, strict=True):
         image = _draw_map(curve, axes, quantity, raster)
-        figure.colorbar(image, ax=axes, label=KM_PER_S, shrink=0.7)
+        figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1))).ax.set_title(
+            KM_PER_S, fontsize="small", loc="left", y=1
+        )
+    for axes in top[1:]:
+        axes.set_ylabel("")
     for axes, panel in zip(bottom, panels, strict=True):
         panel(curve, axes)
     (pa, pa_error), tilt = curve.estimate("pa"), curve.estimate("inclination")[0]
@@ -112,12 +120,12 @@ def plot_radial_motion(curve: RotationCurve, axes: Axes) -> None:
 
 
 def plot_rings(curve: RotationCurve, axes: Axes) -> None:
-    """Draw each ring's position angle and inclination less the disk's, with 68% and 95% bands."""
+    """Draw each ring's position angle and inclination minus the disk's, with 68% and 95% bands."""
     reach = [
         _band(curve, axes, curve.pooled(f"{name}_ring") - curve.estimate(name)[0], *look)
         for name, *look in (("pa", BLUE, "position angle"), ("inclination", ORANGE, "inclination"))
     ]
-    _frame_curve(curve, axes, reach, "Rings, less the disk's angles")
+    _frame_curve(curve, axes, reach, "Warp: ring \N{MINUS SIGN} disk angles")
     axes.set(ylabel="degrees")
 
 

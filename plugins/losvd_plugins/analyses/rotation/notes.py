@@ -49,9 +49,12 @@ def remarks_on(curve: RotationCurve) -> Iterator[str]:
             "--convention rest if they are already in its frame."
         )
     flow, error = curve.estimate("v_exp")
+    has_flow = np.mean(np.abs(flow) > 3 * error) > 0.25
+    if has_flow and info.get("p_bar", "bar_angle" in curve.draws) >= 0.5:
+        yield "The bar's streaming contributes to v_exp, which need not be a net radial flow."
     if info["near_side"] is not None:
         yield "Positive v_exp is outflow."
-    elif np.mean(np.abs(flow) > 3 * error) > 0.25:
+    elif has_flow:
         yield (
             "There is radial motion. Positive v_exp is outflow if the near side is towards "
             f"{(curve.estimate('pa')[0] - 90) % 360:.0f} deg, and inflow otherwise (--near-side)."
@@ -114,7 +117,7 @@ def _about_the_geometry(curve: RotationCurve) -> Iterator[str]:
             "use --model auto."
         )
     if np.hypot(x0[1], y0[1]) > 0.1 * curve.info["covered_radii"][1]:
-        yield "The data hardly fix the centre, nor therefore v_sys; give it (--centre)."
+        yield "The centre is poorly constrained, and so is v_sys; give a prior (--centre)."
     geometry = Geometry(*(float(value[0]) for value in (x0, y0, pa, inclination)))
     tensions = curve.photometry.tension(geometry)
     for name, tension in zip(("position angle", "inclination"), tensions, strict=True):

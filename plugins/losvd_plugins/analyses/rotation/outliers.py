@@ -212,7 +212,7 @@ def _revised_odds(odds: Floats, predictors: Floats, chance: Floats) -> Floats:
 
 
 def _local_departures(position: Floats, residual: Floats, count: int) -> tuple[Floats, Ints]:
-    """Return (N,) residuals less the median of their neighbours', and those (N, count) others."""
+    """Return (N,) residuals minus the median of their neighbours', and those (N, count) others."""
     _, neighbour = nearest_neighbours(position, count)
     return residual - np.median(residual[neighbour], axis=1), neighbour
 

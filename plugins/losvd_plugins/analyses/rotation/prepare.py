@@ -166,10 +166,10 @@ def _disk_among_noise(bins: Bins, photometry: Photometry) -> Bools:
 
 
 def _without_gain(draws: Floats, v: Floats, error: Floats) -> tuple[Floats, Floats]:
-    """Return (S, N) posterior draws less what merely scales the (N,) velocities, and (S,) scales.
+    """Return (S, N) draws without their common scaling of the (N,) velocities, and the (S,) scales.
 
-    In a covariance, an error of scale would let the fit shrink the whole field, to be rid of its
-    residuals (Peelle's pertinent puzzle). It multiplies the curves afterwards instead.
+    In a covariance matrix, a multiplicative error biases the fit low (Peelle's pertinent puzzle).
+    So it is applied to the curves afterwards.
     """
     pattern = v - np.average(v, weights=error**-2)
     change = (draws - draws.mean(axis=0)) @ (pattern / error**2) / np.sum((pattern / error) ** 2)

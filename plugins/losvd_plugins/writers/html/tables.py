@@ -6,7 +6,7 @@ from typing import Any
 from astropy.table import Table
 
 from losvd import Column, Result
-from losvd.stats import TARGET_ESS, TARGET_RHAT
+from losvd.stats import TARGET_ESS, TARGET_RHAT, has_converged
 
 from .columns import described, label, unit_text
 
@@ -39,7 +39,7 @@ def table_context(result: Result) -> dict[str, Any]:
 def _verdict(meta: dict[str, Any]) -> dict[str, Any] | None:
     if not {"ess", "rhat"} <= meta.keys():
         return None
-    converged = meta["ess"] >= TARGET_ESS and meta["rhat"] <= TARGET_RHAT
+    converged = has_converged(meta["ess"], meta["rhat"])
     text = (
         f"The chains {'converged' if converged else 'did not converge'}: the smallest effective "
         f"sample size is {meta['ess']:.0f} (at least {TARGET_ESS} is wanted), and the largest "

@@ -1,4 +1,4 @@
-"""A squared-exponential process as a sum of Gaussian bumps on a square lattice.
+"""A squared-exponential process as a sum of Gaussian basis functions ("bumps") on a lattice.
 
 Positions are (2, N), in units of the correlation length. Bumps exp(-d^2) with independent
 normal heights have the covariance exp(-d^2 / 2), to within about 2 exp(-pi^2 / 2 step^2). Bumps

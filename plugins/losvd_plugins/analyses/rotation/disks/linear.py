@@ -84,8 +84,8 @@ class Regression:
     """
 
     def __init__(self, products: Floats, log_determinant: float) -> None:
-        self._factor, height = _regress(products)
-        self.log_likelihood = height - 0.5 * log_determinant
+        self._factor, log_density = _regress(products)
+        self.log_likelihood = log_density - 0.5 * log_determinant
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Return (C,) coefficients from their posterior."""
@@ -99,10 +99,10 @@ def _regress(products: Floats) -> tuple[Floats, float]:
     for i in range(len(factor)):
         factor[i, i] += 1
     cholesky(factor)
-    height = -0.5 * (factor[-1, -1] ** 2 - 1)
+    log_density = -0.5 * (factor[-1, -1] ** 2 - 1)
     for i in range(len(factor) - 1):
-        height -= np.log(factor[i, i])
-    return factor, height
+        log_density -= np.log(factor[i, i])
+    return factor, log_density
 
 
 @kernel

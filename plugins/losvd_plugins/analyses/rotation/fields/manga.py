@@ -49,8 +49,8 @@ class MangaMaps(FieldReader):
                 # Some releases give the stars a second correction, which is not for use.
                 correction = image(instrument).reshape(-1, *mask.shape)[0]
                 variance = image(width) ** 2 - correction**2
-                sound = (image(f"{width}_MASK").astype(int) & _BAD == 0) & (variance > 0)
-                dispersion = np.sqrt(np.where(sound, variance, np.nan))
+                usable = (image(f"{width}_MASK").astype(int) & _BAD == 0) & (variance > 0)
+                dispersion = np.sqrt(np.where(usable, variance, np.nan))
             east, north = extension(hdus, "SPX_SKYCOO").data
             header = hdus[0].header
             return VelocityField(

@@ -44,10 +44,10 @@ def _within_survey_cuts(field: VelocityField, path: Path) -> VelocityField:
     """Blank the stellar velocities that fail SAMI's cuts, two of which need the dispersion map."""
     if field.error is None:
         return field
-    sound, sigma = field.error < 30, None
+    usable, sigma = field.error < 30, None
     beside = path.with_name(path.name.replace("-velocity_", "-velocity-dispersion_"))
     if beside != path and beside.is_file():
         with open_fits(beside) as hdus:
             sigma, error = plane(hdus[0]), plane(extension(hdus, "SIG_ERR"))
-        sound &= (sigma > 35) & (error < 0.1 * sigma + 25)
-    return replace(field, v=np.where(sound, field.v, np.nan), dispersion=sigma)
+        usable &= (sigma > 35) & (error < 0.1 * sigma + 25)
+    return replace(field, v=np.where(usable, field.v, np.nan), dispersion=sigma)

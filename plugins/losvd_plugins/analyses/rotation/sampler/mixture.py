@@ -78,7 +78,7 @@ def _squared_distances(points: Floats, centres: Floats, inverses: Floats) -> Flo
 def fit_mixture(points: Floats, modes: Mixture, rng: np.random.Generator) -> Mixture:
     """Fit a mixture to (n, D) draws by expectation-maximisation.
 
-    The modes and one broad component join it, to reach what the draws have missed.
+    The modes and one broad component are added, to cover regions that the draws have missed.
     """
     mean, widest = points.mean(axis=0), modes.factors[0] @ modes.factors[0].T
     covariance = np.cov(points.T) + 0.01 * widest

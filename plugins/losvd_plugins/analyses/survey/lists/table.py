@@ -19,7 +19,13 @@ log = logging.getLogger(__name__)
 
 _INPUT_NAMES = ("input", "file", "filename", "path")
 _OTHER_NAMES = {"z": "redshift"}
-_UNITS = {"radius": "arcsec", "psf": "arcsec", "pa": "deg", "fwhm": "Angstrom"}
+_UNITS = {
+    **dict.fromkeys(("radius", "radii", "psf", "centre"), "arcsec"),
+    **dict.fromkeys(("pa", "inclination", "near_side"), "deg"),
+    **dict.fromkeys(("fwhm", "window"), "Angstrom"),
+    **dict.fromkeys(("vmax", "velscale"), "km/s"),
+    "distance": "Mpc",
+}
 _BINARY_OR_TYPED = (".fits", ".fit", ".gz", ".ecsv", ".vot", ".xml")
 _FILE_EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
 
@@ -124,7 +130,7 @@ def _converted(name: str, cell: str, factor: float) -> str:
 def _factor(name: str, stated: str) -> float:
     """Return the factor from a column's unit to that of its option, if that has one."""
     # A column may be named COMMAND.OPTION.
-    if (wanted := _UNITS.get(name.rpartition(".")[2])) is None:
+    if (wanted := _UNITS.get(name.rpartition(".")[2].replace("-", "_"))) is None:
         return 1.0
     spelled = {'"': "arcsec", "°": "deg", "a": "Angstrom", "å": "Angstrom"}.get(stated.lower())
     for unit in filter(None, (spelled, stated, stated.lower().removesuffix("s"))):
