@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import lapack
 
 from losvd import Bools, Floats, Ints
 
@@ -96,13 +97,11 @@ class Likelihood:
             np.sum((self._mixing @ _flat(self._nodes(weights)) @ spectra - self._target) ** 2)
         )
 
-    def gradient(self, weights: Floats, mixing: Floats | None = None) -> Floats:
-        """Return the (W,) gradient of half of chi-squared.
-
-        If a `mixing` is given, the residuals are computed with it.
-        """
+    def gradient(self, weights: Floats, mixing: Floats) -> Floats:
+        """Return the (W,) gradient of half of chi-squared, for the residuals of another mixing."""
         slopes = self.stars.slopes(self.field.evaluate(weights))
-        return self._gradient(weights, list(map(_flat, slopes)), mixing)
+        mixed = _mix(self.data.across @ mixing, self._nodes(weights))
+        return self._gradient(weights, list(map(_flat, slopes)), mixed)
 
     def expand(self, weights: Floats) -> Expansion:
         """Return the expansion about these weights."""
@@ -124,8 +123,9 @@ class Likelihood:
                 curvature[blocks[number], blocks[other]] = rows @ turned.reshape(len(rows.T), -1)
 
         # Likewise the bins' LOSVDs, which carry the systematics, are sums of a few.
-        losvds = self._mixing @ self._nodes(weights)[:, 0]
-        patterns = _leading(losvds @ self._root[: losvds.shape[1]], of_rows=True)
+        mixed = _mix(self._mixing, self._nodes(weights))
+        losvds = mixed[:, 0]
+        patterns = _leading((losvds @ self._root[: losvds.shape[1]]).T)
         errors = _mix((patterns @ losvds).astype(np.float32), self._errors)
         shared = slice(self.field.size, None)
         for one in errors.astype(float):
@@ -136,15 +136,12 @@ class Likelihood:
                 projected @ own.T, patterns @ response, ([2, 0], [0, 1])
             )
         curvature = np.tril(curvature)
-        return Expansion(self._gradient(weights, slopes), curvature + np.tril(curvature, -1).T)
+        curvature += np.tril(curvature, -1).T
+        return Expansion(self._gradient(weights, slopes, mixed), curvature)
 
-    def _gradient(
-        self, weights: Floats, slopes: list[Floats], mixing: Floats | None = None
-    ) -> Floats:
+    def _gradient(self, weights: Floats, slopes: list[Floats], mixed: Floats) -> Floats:
+        """`mixed` is (B, 1 + K, V): the X of the whitened bins."""
         spectra = self._corrected(self._spectra, self._errors, weights)
-        mixed = _mix(
-            self._mixing if mixing is None else self.data.across @ mixing, self._nodes(weights)
-        )
         residual = _flat(mixed) @ spectra - self._target
         pull = self._mixing.T @ (residual @ spectra.T)
         by_mode = [
@@ -172,14 +169,12 @@ def _mix(shares: Floats, values: Floats) -> Floats:
     return (shares @ _flat(values)).reshape(len(shares), *values.shape[1:])
 
 
-def _leading(matrix: Floats, of_rows: bool = False) -> Floats:
-    """Return the (r, n) orthonormal vectors that span the rows of a matrix, or its columns."""
-    matrix = matrix.T if of_rows else matrix
-    is_wide = len(matrix) < len(matrix.T)
-    products = matrix @ matrix.T if is_wide else matrix.T @ matrix
-    power, axes = np.linalg.eigh(products.astype(float))
-    kept = power >= max(_NEGLIGIBLE * power.sum(), min(power[-1], 1e-30))
-    axes = axes[:, kept].T.astype(matrix.dtype)
-    return (
-        axes @ matrix / np.sqrt(power[kept, None] + 1e-30).astype(matrix.dtype) if is_wide else axes
-    )
+def _leading(matrix: Floats) -> Floats:
+    """Return the (r, n) orthonormal vectors that span the rows of an (m, n) matrix of low rank."""
+    products = (matrix.T @ matrix).astype(float)
+    least = _NEGLIGIBLE * np.trace(products)
+    # A pivoted Cholesky factorisation stops at the rank, where a full eigendecomposition cannot.
+    factor, pivots, rank, _ = lapack.dpstrf(products, tol=least / 100)
+    rows = np.triu(factor[: max(rank, 1)])[:, np.argsort(pivots)]
+    _, size, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes[: max(np.sum(size**2 > least), 1)].astype(matrix.dtype)

@@ -78,6 +78,7 @@ class PooledFit:
         # The log amplitudes are their prior covariance times this, which need not be invertible.
         self._dual = np.zeros(len(self.weights))
         self.freedom, self.learnt = 0.0, np.inf
+        self._last: tuple[Likelihood, Floats, Expansion] | None = None
 
     @property
     def parameters(self) -> Floats:
@@ -91,7 +92,7 @@ class PooledFit:
 
     def misfit(self) -> float:
         """Return minus twice the log of the marginal likelihood, up to a constant."""
-        posterior = Posterior(self.likelihood.expand(self.weights).curvature, self.amplitude)
+        posterior = Posterior(self._expansion().curvature, self.amplitude)
         return (
             self._cost(self.weights)
             + posterior.log_shrinkage()
@@ -109,7 +110,7 @@ class PooledFit:
         draws, in those units, are returned too.
         """
         likelihood, rng = self.likelihood, np.random.default_rng(seed)
-        about = likelihood.expand(self.weights)
+        about = self._expansion()
         posterior = Posterior(about.curvature, np.where(self._is_held, 1, self.amplitude))
         offsets = posterior.offsets(rng.standard_normal((count // 2, len(self.weights))))
         seeing = rng.standard_normal((count // 2, 1))
@@ -120,6 +121,13 @@ class PooledFit:
             )
         return self.weights + np.vstack([offsets, -offsets]), np.append(seeing, -seeing)
 
+    def _expansion(self) -> Expansion:
+        """Return the expansion about the weights. It is most of a step's cost, and so is kept."""
+        last = self._last
+        if last is None or last[0] is not self.likelihood or last[1] is not self.weights:
+            last = self._last = self.likelihood, self.weights, self.likelihood.expand(self.weights)
+        return last[2]
+
     @property
     def _log_growth(self) -> Floats:
         pairs = zip(self._covariances, self._blocks, strict=True)
@@ -127,7 +135,7 @@ class PooledFit:
 
     def _step(self, learning: bool) -> float:
         """Take one Gauss-Newton step, as far as lowers the cost; return by how much it fell."""
-        about = self.likelihood.expand(self.weights)
+        about = self._expansion()
         for _ in range(_LEARNING_STEPS * learning):
             self._learn(about)
         amplitude = self.amplitude
