@@ -35,7 +35,8 @@ class BayesLosvd(Writer):
         kept = np.flatnonzero(fit.fitted)
         rest = _wavelengths(fit, kept)
         observed = np.empty((3, len(kept), len(rest)))
-        with h5py.File(path, "w") as file:
+        # In HDF5 1.10's layout, a small group or a single chunk needs no index of its own.
+        with h5py.File(path, "w", libver=("v110", "v110")) as file:
             # Text goes in attributes, since DYNAMITE needs every dataset to be numeric.
             file.attrs["origin"] = json.dumps(origin(fit))
             file.attrs["rows"] = f"losvd: percentiles {_ROWS}; bestfit, poly: the mean, five times"
@@ -68,17 +69,19 @@ class _BinGroups:
         self, place: int, number: int, flags: str, losvd: Floats, model: Floats, poly: Floats
     ) -> None:
         """Write a bin's (5, V) LOSVD, and its (P,) model and polynomial five times over."""
-        group, real = h5py.h5g.create(self._parent.id, b"%d" % place), h5py.h5t.IEEE_F64LE
+        group = h5py.h5g.create(self._parent.id, b"%d" % place)
         for name, kind, value in (
             (b"flags", self._text, np.array(flags, h5py.string_dtype())),
             (b"original_bin", h5py.h5t.STD_I64LE, np.array(number)),
         ):
             h5py.h5a.create(group, name, kind, self._scalar).write(value)
-        dataset = h5py.h5d.create(group, b"losvd", real, self._losvd)
+        dataset = h5py.h5d.create(group, b"losvd", h5py.h5t.IEEE_F64LE, self._losvd)
         dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(losvd))
         for name, curve in ((b"bestfit", model), (b"poly", poly)):
-            dataset = h5py.h5d.create(group, name, real, self._curve, self._compressed)
-            rows = curve.astype("<f8").tobytes() * len(_ROWS)
+            dataset = h5py.h5d.create(
+                group, name, h5py.h5t.IEEE_F32LE, self._curve, self._compressed
+            )
+            rows = curve.astype("<f4").tobytes() * len(_ROWS)
             dataset.write_direct_chunk((0, 0), zlib.compress(rows, 1))
 
 
