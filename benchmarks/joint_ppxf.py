@@ -1,21 +1,23 @@
 """`losvd joint` beside two-moment pPXF on Voronoi bins, with and without deconvolving the cube.
 
-python benchmarks/joint_ppxf.py [GALAXY ...]
+python benchmarks/joint_ppxf.py FIGURE.png [GALAXY ...]
 
 The deconvolution is Richardson-Lucy on each wavelength, as in Chung, Park & Park 2021. Errors are
 against the truth without seeing, within 1.6 aperture radii. No galaxy's seed was used in tuning.
+The figure is of the first galaxy.
 """
 
 import sys
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.figure import Figure
 from ppxf import ppxf_util
 from ppxf.ppxf import ppxf
 from scipy import signal
 
 import losvd
-from joint_mocks import GALAXIES, INSTRUMENTAL, REDSHIFT, Mock, observe
+from joint_mocks import GALAXIES, INSTRUMENTAL, PIXEL, REDSHIFT, Mock, observe
 
 TARGETS, ITERATIONS, FIRST_SEED = (15, 30), 20, 100
 
@@ -70,37 +72,73 @@ def ppxf_maps(observation: losvd.Observation, labels: np.ndarray) -> list[np.nda
 
 def errors(mock: Mock, flux: np.ndarray, mean: np.ndarray, std: np.ndarray) -> list[float]:
     """Return the rms errors of the mean and the dispersion, and that of lambda_R."""
-    misses = (mean - mock.sharp.mean, std - mock.sharp.std)
+    differences = (mean - mock.sharp.mean, std - mock.sharp.std)
     spin = mock.lambda_r(*np.nan_to_num([flux, mean, std])) - mock.lambda_r(*mock.sharp)
-    return [*(np.sqrt(np.nanmean(one[mock.region()] ** 2)) for one in misses), abs(spin)]
+    return [*(np.sqrt(np.nanmean(one[mock.region()] ** 2)) for one in differences), abs(spin)]
 
 
-def main(names: list[str]) -> None:
+def draw(mock: Mock, maps: dict[str, list[np.ndarray]], path: str) -> None:
+    """Draw the true mean velocity and dispersion, and each method's."""
+    maps = {"Truth, without seeing": list(mock.sharp), **maps}
+    figure, region = Figure((10, 6), layout="constrained"), mock.region(1.9)
+    extent = PIXEL * len(region) / 2 * np.array([-1, 1, -1, 1])
+    panels = figure.subplots(2, len(maps), sharex=True, sharey=True)
+    fastest, hottest = (np.abs(one[region]).max() for one in mock.sharp[1:])
+    styles = {"Mean velocity": ("RdBu_r", -fastest, fastest), "Dispersion": ("magma", 0, hottest)}
+    for place, (row, (label, (colours, low, high))) in enumerate(
+        zip(panels, styles.items(), strict=True), 1
+    ):
+        for axes, values in zip(row, maps.values(), strict=True):
+            shown = np.where(region, values[place], np.nan)
+            image = axes.imshow(shown, colours, origin="lower", extent=extent, vmin=low, vmax=high)
+        figure.colorbar(image, ax=row, label=f"{label} (km/s)")
+        row[0].set_ylabel("arcsec")
+    for top, bottom, title in zip(*panels, maps, strict=True):
+        top.set_title(title)
+        bottom.set_xlabel("arcsec")
+    figure.savefig(path, dpi=90)
+
+
+def all_maps(mock: Mock) -> dict[str, list[np.ndarray]]:
+    """Return each method's maps of the light, the velocity and the dispersion."""
+    result = losvd.joint(mock.cube, redshift=REDSHIFT)
+    maps = {"losvd joint": list(map(result.map, ("flux", "mean", "std")))}
+    covered = [
+        np.mean((abs(result.map(one) - true) < result.map(f"{one}_err"))[mock.region()])
+        for one, true in (("mean", mock.sharp.mean), ("std", mock.sharp.std))
+    ]
+    print(f"  The 1 sigma errors cover {covered[0]:.0%} of mean and {covered[1]:.0%} of std.")
+    for target in TARGETS:
+        settings = {"redshift": REDSHIFT, "snr": target, "binning": "voronoi", "min_snr": 0.5}
+        seen = losvd.Observation.read(mock.cube, losvd.Settings.parse(settings))
+        labels = seen.binned().spectrum_bin
+        sharp = replace(seen, spectra=deconvolved(seen.spectra, mock.cube["GPSF"].data))
+        maps[f"pPXF, S/N {target}"] = ppxf_maps(seen, labels)
+        maps[f"pPXF, S/N {target}, deconvolved"] = ppxf_maps(sharp, labels)
+    return maps
+
+
+def print_row(label: str, values: np.ndarray) -> None:
+    print("  {:30} {:7.1f} {:7.1f} {:8.3f}".format(label, *values), flush=True)
+
+
+def main(figure: str, names: list[str]) -> None:
     rows: dict[str, list[list[float]]] = {}
     for name in names:
+        print(f"{name:32} {'mean':>7} {'std':>7} {'lambda_R':>8}")
         mock = observe(GALAXIES[name], FIRST_SEED + list(GALAXIES).index(name))
-        result = losvd.joint(mock.cube, redshift=REDSHIFT)
-        ours = errors(mock, *map(result.map, ("flux", "mean", "std")))
-        rows.setdefault("losvd joint", []).append(ours)
-        held = [
-            np.mean((abs(result.map(one) - true) < result.map(f"{one}_err"))[mock.region()])
-            for one, true in (("mean", mock.sharp.mean), ("std", mock.sharp.std))
-        ]
-        print(f"{name}: errors {np.round(ours, 3)}; within 1 sigma {np.round(held, 2)}", flush=True)
-        for target in TARGETS:
-            settings = {"redshift": REDSHIFT, "snr": target, "binning": "voronoi", "min_snr": 0.5}
-            seen = losvd.Observation.read(mock.cube, losvd.Settings.parse(settings))
-            labels = seen.binned().spectrum_bin
-            sharp = replace(seen, spectra=deconvolved(seen.spectra, mock.cube["GPSF"].data))
-            for label, cube in (
-                (f"pPXF, S/N {target}", seen),
-                (f"pPXF, S/N {target}, deconvolved", sharp),
-            ):
-                rows.setdefault(label, []).append(errors(mock, *ppxf_maps(cube, labels)))
-    print(f"{'Mean over the galaxies':32} {'mean':>7} {'std':>7} {'lambda_R':>8}")
+        maps = all_maps(mock)
+        for label, own in maps.items():
+            rows.setdefault(label, []).append(errors(mock, *own))
+            print_row(label, rows[label][-1])
+        if name == names[0]:
+            draw(
+                mock, {one: maps[one] for one in (f"pPXF, S/N {TARGETS[0]}", "losvd joint")}, figure
+            )
+    print("Mean over the galaxies")
     for label, values in rows.items():
-        print("{:32} {:7.1f} {:7.1f} {:8.3f}".format(label, *np.mean(values, axis=0)))
+        print_row(label, np.mean(values, axis=0))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(GALAXIES))
+    main(sys.argv[1], sys.argv[2:] or list(GALAXIES))

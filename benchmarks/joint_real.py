@@ -72,7 +72,7 @@ def compare(label: str, first: losvd.JointFit, second: losvd.JointFit) -> None:
 
 
 def sami_differences(data: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Return ours less the survey's in its well-measured sectors, and the errors of both."""
+    """Return our values minus the survey's in its well-measured sectors, and the errors of both."""
     bins, found = losvd.joint(data / "sami/209807_A_sectors_blue.fits.gz").binned, {}
     first_spaxel = np.unique(bins.bin_map, return_index=True)[1][1:]
     # The survey fits one Gaussian, which lies between the series's values and the true moments.

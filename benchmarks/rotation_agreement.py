@@ -32,6 +32,6 @@ if __name__ == "__main__":
     for name in ("pa", "inclination", "v_sini", "v_rot_smooth"):
         (value, error), (expected, least) = cells.estimate(name), points.estimate(name)
         print(
-            f"{name:18} moves by {np.max(np.abs(value - expected) / least):.2f} errors, "
-            f"which grow by {np.max(error / least) - 1:+.0%}"
+            f"{name:18} moves by {np.max(np.abs(value - expected) / least):.2f} sigma, and "
+            f"the error grows by {np.max(error / least) - 1:+.0%}"
         )

@@ -164,7 +164,7 @@ def test_the_covariance_between_bins_is_found_from_the_residuals(is_stated):
 
 
 @pytest.mark.parametrize("where", ["nowhere", "one bin", "faintly everywhere"])
-def test_only_the_lines_that_shine_are_left_out(where):
+def test_only_the_detected_emission_lines_are_masked(where):
     rng, rest = np.random.default_rng(1), np.arange(4800.0, 5400)
     excess, line = rng.normal(size=(200, len(rest))), np.exp(-0.5 * ((rest - 5008) / 1.5) ** 2)
     excess[7] += 8 * line * (where == "one bin")

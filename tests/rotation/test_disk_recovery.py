@@ -1,4 +1,4 @@
-"""Known disks come back, and the results say what they cannot show."""
+"""Known disks are recovered, and the notes say what the data cannot constrain."""
 
 from dataclasses import replace
 

@@ -197,7 +197,7 @@ def test_an_ordinary_disk_is_printed_without_notes(plain):
     assert len(rings.splitlines()) == 2 + len(RADII)
 
 
-def test_a_released_file_of_a_face_on_disk_opens_with_errors_of_the_one_meaning(plain, tmp_path):
+def test_a_released_file_of_a_face_on_disk_opens_with_the_usual_errors(plain, tmp_path):
     note = "The disk may be nearly face-on. Each error is therefore half the distance to the end."
     old = replace(plain, info=plain.info | {"may_be_face_on": True}, notes=(note,))
     old.save(tmp_path / "curve.h5")
