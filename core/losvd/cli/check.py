@@ -34,7 +34,7 @@ def check(results: Path, output: str | None, **options: Any) -> None:
         check_output(path, kind, fit.source)
     table = checking.check(fit, **options)
     for name in checking.QUANTITIES:
-        table[name].format = "+.1f"
+        table[name].format = "+z.1f"
     if path is not None:
         with writing(path, kind, fit.source) as draft:
             table.write(draft, format="ascii.ecsv")

@@ -135,7 +135,7 @@ class GlobalKinematics(TableResult):
         lines = [
             f"Within {self['radius']:.2f} arcsec (semi-major axis) of x = {self['x0']:z.2f}, "
             f"y = {self['y0']:z.2f}; ellipticity {self['ellipticity']:.2f} at PA {self['pa']:.0f} "
-            f"deg; {self['bins']} bins cover {self['coverage']:.0%}."
+            f"deg; {self['bins']} measurements cover {self['coverage']:.0%} of it."
         ]
         further = [column for column in self.schema.columns if column.has_error][len(MEASURED) :]
         for column in (*MEASURED, *(one for one in further if np.isfinite(self[one.name]))):

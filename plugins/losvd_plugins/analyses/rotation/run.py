@@ -115,7 +115,9 @@ def rotcurve(
         data, start = prepared.data, prepared.start
         rings.outflow_sign(start.pa, near_side)  # to refuse a bad side before sampling
         radius = None if radii is None else rings.checked_radii(radii, data)
-        log.info("Fitting %s to %d velocities", disk_model.name, len(prepared.pixels.v))
+        log.info(
+            "Fitting %d velocities, with the model %s.", len(prepared.pixels.v), disk_model.name
+        )
         rng = np.random.default_rng(seed)
         with registry.blaming(DISK_MODEL, disk_model.name):
             candidates = [Candidate.of(one, data, start, photometry, workers) for one in models]
