@@ -10,10 +10,9 @@ that edge is rejected.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
-from scipy.special import expit
+from scipy.special import betaln, expit
 
 from losvd import Bools, Floats, Ints
 from losvd.stats import robust_deviation
@@ -113,7 +112,7 @@ class _Field:
             settled, spread = spread / 2 <= typical, max(typical, spread / 2)
             # The model is least sure where it has had to bend most, as at the rim of a core.
             scale = np.sqrt(spread**2 + self.error**2 + (0.25 * (departure - residual)) ** 2)
-            evidence = stats.t.logpdf(residual, _PATCH_FREEDOM, scale=scale)
+            evidence = _log_student(residual, _PATCH_FREEDOM, scale)
             evidence -= self._log_noise_density(1 - chance, spread)
             if settled:
                 gain = np.logaddexp(np.log(_REAL_FRACTION) + evidence, np.log(1 - _REAL_FRACTION))
@@ -132,7 +131,7 @@ class _Field:
         typical = max(float(robust_deviation(departure)) / np.sqrt(freedom), self.disk.speed / 100)
         local = robust_deviation(departure[neighbour], axis=1)
         spread = np.maximum(np.hypot(self.error[chosen], typical), local)
-        evidence = stats.t.logpdf(departure, _SPIKE_FREEDOM, scale=spread)
+        evidence = _log_student(departure, _SPIKE_FREEDOM, spread)
         evidence -= self._log_noise_density(1.0 - chosen, typical)[chosen]
         odds = _prior_odds(1)
         for _ in range(10):
@@ -153,11 +152,16 @@ class _Field:
         width = max(0.25, 2.5 * spread / speed) * _STEPS_PER_SPEED
         smooth = gaussian_filter1d(counts, width) * _STEPS_PER_SPEED / speed
         assumed = 10 + 0.02 * len(share)
-        density = assumed * stats.cauchy.pdf(
-            self.v, scale=np.maximum(1.5 * speed, 5 * np.hypot(spread, self.error))
-        )
+        broad = np.maximum(1.5 * speed, 5 * np.hypot(spread, self.error))
+        density = assumed * np.exp(_log_student(self.v, 1, broad))
         density[inside] += smooth[step[inside]]
         return np.log(density / (assumed + learnt))
+
+
+def _log_student(values: Floats, freedom: float, scale: Floats) -> Floats:
+    """Return Student's log density; importing `scipy.stats` would take longer than the mixture."""
+    log_peak = -betaln(0.5, freedom / 2) - np.log(scale * np.sqrt(freedom))
+    return log_peak - (freedom + 1) / 2 * np.log1p((values / scale) ** 2 / freedom)
 
 
 def _edge(radius: Floats, outwards: Ints, gain: Floats) -> float:
