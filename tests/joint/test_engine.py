@@ -83,7 +83,8 @@ def test_the_gradient_and_curvature_are_those_of_the_whitened_residuals(seed):
     stars = shapes.FreeShape(VELOCITY, np.full(nodes, 400.0))
     likelihood = Likelihood(data, dictionary, rng.dirichlet(np.ones(nodes), bins), field, stars)
     scale = np.concatenate([*(one.amplitude for one in field.modes), np.ones(3)])
-    weights = np.append(0.3 * scale[:-3] * rng.normal(size=field.size), np.zeros(3))
+    # The systematics are not zero, as they never are in a real galaxy.
+    weights = 0.3 * scale * rng.normal(size=len(scale))
 
     def residuals(weights):
         return (data.across @ data.along(likelihood.lines(weights) - data.lines)).ravel()

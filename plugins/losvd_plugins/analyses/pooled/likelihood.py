@@ -63,13 +63,6 @@ class Likelihood:
         self._mixing = data.across @ mixing
         self._spectra = data.along(dictionary.stars).reshape(-1, len(data.weight))
         self._errors = data.along(dictionary.errors)
-        # The templates span far fewer directions than they have velocities or pixels.
-        power, axes = np.linalg.eigh(self._spectra @ self._spectra.T)
-        kept = power > 1e-7 * power[-1]
-        self._root = (axes[:, kept] * np.sqrt(power[kept])).astype(np.float32)
-        self._directions = ((axes[:, kept] / np.sqrt(power[kept])).T @ self._spectra).astype(
-            np.float32
-        )
         self._relevance = np.linalg.norm(self._mixing, axis=0).astype(np.float32)[:, None]
 
     def of_data(self, data: Whitened) -> "Likelihood":
@@ -107,10 +100,13 @@ class Likelihood:
         """Return the expansion about these weights."""
         slopes = list(map(_flat, self.stars.slopes(self.field.evaluate(weights))))
         mixing, blocks = self._mixing.astype(np.float32), self.field.blocks
+        # The curvature must be of the same corrected templates as the gradient. Otherwise steps
+        # overshoot where the depth of the lines is degenerate with the systematics.
+        root, axes = _factorised(self._corrected(self._spectra, self._errors, weights))
         # Each parameter changes the spectra in a few directions only, wherever it is changed.
         directions, responses = [], []
         for slope, modes in zip(slopes, self.field.modes, strict=True):
-            change = slope @ self._root
+            change = slope @ root
             directions.append(_leading(change * self._relevance))
             shapes = (directions[-1] @ change.T)[..., None] * modes.values.astype(np.float32)
             responses.append((mixing @ shapes).astype(float))
@@ -125,12 +121,12 @@ class Likelihood:
         # Likewise the bins' LOSVDs, which carry the systematics, are sums of a few.
         mixed = _mix(self._mixing, self._nodes(weights))
         losvds = mixed[:, 0]
-        patterns = _leading((losvds @ self._root[: losvds.shape[1]]).T)
+        patterns = _leading((losvds @ root[: losvds.shape[1]]).T)
         errors = _mix((patterns @ losvds).astype(np.float32), self._errors)
         shared = slice(self.field.size, None)
         for one in errors.astype(float):
             curvature[shared, shared] += one @ one.T
-        projected = errors @ self._directions.T
+        projected = errors @ axes.T
         for block, own, response in zip(blocks, directions, responses, strict=True):
             curvature[shared, block] = np.tensordot(
                 projected @ own.T, patterns @ response, ([2, 0], [0, 1])
@@ -167,6 +163,17 @@ def _flat(values: Floats) -> Floats:
 
 def _mix(shares: Floats, values: Floats) -> Floats:
     return (shares @ _flat(values)).reshape(len(shares), *values.shape[1:])
+
+
+def _factorised(spectra: Floats) -> tuple[Floats, Floats]:
+    """Return (N, P) spectra as (N, n) coefficients of (n, P) orthonormal axes, in single precision.
+
+    The templates span far fewer directions than they have pixels.
+    """
+    power, axes = np.linalg.eigh(spectra @ spectra.T)
+    kept = power > 1e-7 * power[-1]
+    size, axes = np.sqrt(power[kept]), axes[:, kept]
+    return (axes * size).astype(np.float32), ((axes / size).T @ spectra).astype(np.float32)
 
 
 def _leading(matrix: Floats) -> Floats:
