@@ -53,7 +53,7 @@ def assemble(request: Request, chains: Chains, rng: np.random.Generator) -> Rota
     if radius is None:
         radius = np.linspace(0, outer, rings.DEFAULT_RINGS + 1)[1:]
     prediction = predict(sample, radius, rng)
-    model, circular, blur = mean_fields(sample, prepared.pixels, typical, rng)
+    model, circular, blur = mean_fields(sample, prepared.pixels, typical.pa, rng)
     stretch = field.stretch(prepared.zero_point + float(np.median(prediction.numbers["v_sys"])))
 
     own_columns = list(dict.fromkeys(c for one in request.candidates for c in one.model.columns))

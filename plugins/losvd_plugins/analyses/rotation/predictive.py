@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 from losvd import Floats
 
 from .candidate import Candidate
-from .disk import Angle, DiskData, Geometry
+from .disk import Angle, DiskData, DiskDraw, Geometry
 from .priors import Parameters
 from .rings import on_rings
 
@@ -19,6 +19,7 @@ Sample = Sequence[tuple[Candidate, Parameters]]
 """Posterior draws, each with the model that it belongs to."""
 _CHUNK = 50
 _MAP_DRAWS = 40
+_DISK_STRIDE = 4  # The circular disk is smoother than the whole model, and needs fewer draws.
 _WIDEST_TURN = 25.0  # degrees
 _SLOPE_STEP = 1.2
 """The curve's logarithmic slope is taken between radii this factor inside and outside."""
@@ -114,43 +115,54 @@ def spread_over(sample: Sample, count: int = _MAP_DRAWS) -> Sample:
 
 
 def mean_fields(
-    sample: Sample, pixels: DiskData, geometry: Geometry, rng: np.random.Generator
+    sample: Sample, pixels: DiskData, pa: float, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     """Return (N,) the whole model, a flat disk with its circular part alone, and that disk's blur.
 
-    The last is the variance of the disk's velocities within each measurement's beam.
+    The last is the variance of the disk's velocities within each measurement's beam. The disk's
+    position angle is near `pa`, wherever it best matches the whole model.
     """
     few = spread_over(sample)
-    # The seeing and the thickness are taken from the draw with the median inclination.
-    middle, (tilted, scales) = sorted(few, key=lambda one: one[1][0].inclination)[len(few) // 2]
-    example = middle.model.draw(middle.data, tilted, scales, rng)
-    sight_lines = getattr(example, "sight_lines", lambda major, minor: (major, minor, 1.0))
-    geometry, beam = replace(geometry, inclination=tilted.inclination), pixels.beam(scales)
-    edge = np.hypot(*geometry.lit().deproject(*beam)).max()
-    grid = edge * np.linspace(1e-3, 1, 200) ** 2
+    first = few[0][0]
 
-    def one(task: tuple[tuple[Candidate, Parameters], Any]) -> tuple[Floats, Floats, float]:
+    def one(task: tuple[tuple[Candidate, Parameters], Any]) -> tuple[DiskDraw, Floats]:
         (candidate, parameters), own = task
         draw = candidate.model.draw(candidate.data, *parameters, own)
-        return draw.observed(pixels), draw.smooth_curve(grid), draw.v_sys
+        return draw, draw.observed(pixels)
 
-    drawn = few[0][0].workers.map("Drawing maps", one, zip(few, rng.spawn(len(few)), strict=True))
-    model, curve, v_sys = (np.mean(values, axis=0) for values in zip(*drawn, strict=True))
+    drawn = first.workers.map("Drawing maps", one, zip(few, rng.spawn(len(few)), strict=True))
+    model = np.mean([observed for _, observed in drawn], axis=0)
+    # A draw's curve suits only its own inclination, seeing and thickness, so each keeps those.
+    disks = [(draw, *parameters) for (draw, _), (_, parameters) in zip(drawn, few, strict=True)]
+    disks = disks[::_DISK_STRIDE]
 
-    def turned_to(pa: float) -> tuple[Floats, Floats]:
-        major, minor, weight = sight_lines(*replace(geometry, pa=pa).deproject(*beam))
-        radius = np.sqrt(major**2 + minor**2) + 1e-12
-        velocity = np.interp(radius, grid, curve) * major / radius
-        mean = np.mean(weight * velocity, axis=0)
-        return mean, np.mean(weight * (velocity - mean) ** 2, axis=0)
+    def circular_disk(pa: float, data: DiskData) -> Floats:
+        each = [
+            _circular_field(draw, replace(geometry, pa=pa), data.beam(scales))
+            for draw, geometry, scales in disks
+        ]
+        return np.mean(each, axis=0)
 
-    def misfit(pa: float) -> float:
-        return float(np.abs(model - v_sys - turned_to(pa)[0]).sum())
-
-    pa = geometry.pa
     # Without photometry, radial flow is degenerate with the PA, whose error would hide a bar.
-    if few[0][0].space.photometry.pa is None:
-        bounds = pa - _WIDEST_TURN, pa + _WIDEST_TURN
-        pa = minimize_scalar(misfit, bounds=bounds, options={"xatol": 0.05}).x
-    circular, blur = turned_to(pa)
-    return model, v_sys + circular, blur
+    if first.space.photometry.pa is None:
+        whole = np.mean([draw.observed(first.data) for draw, _, _ in disks], axis=0)
+        pa = minimize_scalar(
+            lambda trial: np.abs(whole - circular_disk(trial, first.data)[0]).sum(),
+            bounds=(pa - _WIDEST_TURN, pa + _WIDEST_TURN),
+            options={"xatol": 0.05},
+        ).x
+    circular, blur = circular_disk(pa, pixels)
+    return model, circular, blur
+
+
+def _circular_field(
+    draw: DiskDraw, geometry: Geometry, beam: tuple[Floats, Floats]
+) -> tuple[Floats, Floats]:
+    """Return the (N,) mean and variance of a draw's circular rotation over (K, N) beams."""
+    sight_lines = getattr(draw, "sight_lines", lambda major, minor: (major, minor, 1.0))
+    major, minor, weight = sight_lines(*geometry.deproject(*beam))
+    radius = np.sqrt(major**2 + minor**2) + 1e-12
+    grid = radius.max() * np.linspace(1e-3, 1, 200) ** 2
+    velocity = np.interp(radius, grid, draw.smooth_curve(grid)) * major / radius
+    mean = np.mean(weight * velocity, axis=0)
+    return draw.v_sys + mean, np.mean(weight * (velocity - mean) ** 2, axis=0)
